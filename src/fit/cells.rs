@@ -1,0 +1,70 @@
+//! The real cells of one type, ready to be fitted gene by gene.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
+use super::FitOptions;
+use super::survey::GeneTotal;
+use crate::counts::{Column, Columns};
+use crate::marginal::{Exposures, FamilyChoice, Histogram, estimate};
+use crate::model::Gene;
+use crate::{ChiSquare, Control, Marginal, Result, Status};
+
+const GENES_PER_TASK: usize = 128;
+
+pub(crate) struct TypeCells<'a> {
+    /// Of the sampled cells.
+    columns: Columns,
+    exposures: Exposures,
+    /// Of all the type's cells.
+    pub(crate) n_cells: usize,
+    pub(crate) totals: &'a [GeneTotal],
+}
+
+impl<'a> TypeCells<'a> {
+    /// `sizes` has the positive size factor of each sampled cell.
+    pub(super) fn new(columns: Columns, sizes: &[f32], n_cells: usize, totals: &'a [GeneTotal]) -> Self {
+        Self { columns, exposures: Exposures::new(sizes), n_cells, totals }
+    }
+
+    pub(crate) fn n_sampled(&self) -> usize {
+        self.columns.n_cells()
+    }
+
+    pub(crate) fn column(&self, gene: u32) -> &Column {
+        self.columns.column(gene as usize)
+    }
+
+    /// The factor on a gene's mean in each sampled cell.
+    pub(crate) fn exposures(&self, _gene: u32) -> Cow<'_, Exposures> {
+        Cow::Borrowed(&self.exposures)
+    }
+
+    /// Fits the marginals of some genes, and reports one unit of progress for each.
+    pub(crate) fn marginals(&self, genes: &[GeneTotal], options: &FitOptions, control: &Control) -> Result<Vec<Gene>> {
+        let choice = FamilyChoice::new(options.family, options.test_level);
+        let tasks = genes.par_chunks(GENES_PER_TASK).map(|genes| {
+            let mut histogram = Histogram::default();
+            let fitted: Vec<_> = genes.iter().map(|total| self.marginal(total, choice, &mut histogram)).collect();
+            control.advance(genes.len() as u64).map(|()| fitted)
+        });
+        Ok(tasks.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn marginal(&self, total: &GeneTotal, choice: FamilyChoice, histogram: &mut Histogram) -> Gene {
+        let (column, exposures) = (self.column(total.gene), self.exposures(total.gene));
+        let mean = total.sum as f64 / (exposures.total() * self.n_cells as f64 / self.n_sampled() as f64);
+        if column.is_empty() {
+            return Gene { status: Status::TooRare, ..Gene::new(total.gene, Marginal::poisson(mean)) };
+        }
+        histogram.fill(column, &exposures);
+        let (marginal, status) = estimate(histogram, choice);
+        Gene {
+            index: total.gene,
+            marginal: Marginal { mu: mean / (1.0 - marginal.pi), ..marginal },
+            status,
+            chi_square: ChiSquare::new(histogram, &exposures, marginal),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Pearson's chi-square test of a fitted marginal.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Exposures, Histogram, Marginal};
+
+const MIN_CELLS_PER_CLASS: f64 = 5.0;
+const POSITIVE_CLASSES: f64 = 8.0;
+
+/// Over classes of counts: the zeros, and up to eight of about equal size, each with five cells or more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChiSquare {
+    pub statistic: f32,
+    /// Zero when the classes are too few to test the fit.
+    pub degrees: u8,
+}
+
+impl ChiSquare {
+    pub(crate) fn new(histogram: &Histogram, exposures: &Exposures, marginal: Marginal) -> Self {
+        let (n_cells, positives) = (histogram.total(|bin| bin.n_cells), histogram.total(|bin| bin.positives));
+        if positives < 2.0 * MIN_CELLS_PER_CLASS {
+            return Self::default();
+        }
+        let mut cumulatives = exposures.cumulatives(marginal);
+        // One cell in a class that should be empty is a misfit, but not an infinite one.
+        let term = |observed: f64, expected: f64| (observed - expected).powi(2) / expected.max(0.5);
+        let (mut statistic, mut classes) = (0.0, 1_u8);
+        let (mut open, mut observed_before, mut expected_before) = (0.0, 0.0, 0.0);
+        for &(count, cells) in [(0, n_cells - positives)].iter().chain(&histogram.values) {
+            open += cells;
+            let is_full = open >= MIN_CELLS_PER_CLASS && (count == 0 || open >= positives / POSITIVE_CLASSES);
+            if is_full && n_cells - observed_before - open >= MIN_CELLS_PER_CLASS {
+                let in_bins = cumulatives.iter_mut().zip(&exposures.bins);
+                let expected: f64 = in_bins.map(|(cumulative, bin)| bin.n_cells * cumulative.at(count)).sum();
+                statistic += term(open, expected - expected_before);
+                (observed_before, expected_before, open) = (observed_before + open, expected, 0.0);
+                classes += 1;
+            }
+        }
+        statistic += term(open, n_cells - expected_before);
+        let parameters = 1 + u8::from(marginal.theta.is_finite()) + u8::from(marginal.pi > 0.0);
+        Self { statistic: statistic as f32, degrees: classes.saturating_sub(1 + parameters) }
+    }
+}

@@ -1,0 +1,180 @@
+//! Single-precision functions without branches or calls, so that loops over them become SIMD.
+//!
+//! The polynomials are Chebyshev fits on the reduced ranges, good to a few units in the last place.
+//! They use no fused multiply-add, so every instruction set gives the same bits.
+
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use multiversion::multiversion;
+
+/// Values handled together: two AVX2 registers.
+pub(crate) const LANES: usize = 16;
+
+#[inline(always)]
+pub(crate) fn polynomial<const N: usize>(x: f32, ascending: [f32; N]) -> f32 {
+    let mut sum = ascending[N - 1];
+    for power in (0..N - 1).rev() {
+        sum = sum * x + ascending[power];
+    }
+    sum
+}
+
+/// One instruction, unlike `f32::max`. NaN gives `floor`.
+#[inline(always)]
+pub(crate) fn at_least(x: f32, floor: f32) -> f32 {
+    if x > floor { x } else { floor }
+}
+
+#[inline(always)]
+pub(crate) fn at_most(x: f32, ceiling: f32) -> f32 {
+    if x < ceiling { x } else { ceiling }
+}
+
+/// e^x and e^x - 1, with x held within ±80.
+#[inline(always)]
+pub(crate) fn exp_and_expm1(x: f32) -> (f32, f32) {
+    // Adding this rounds to an integer and leaves it, with the exponent's bias, in the low bits.
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+    let x = at_most(at_least(x, -80.0), 80.0);
+    let rounded = x * LOG2_E + ROUNDER;
+    let doublings = rounded - ROUNDER;
+    let rest = x - doublings * LN_2_HIGH - doublings * LN_2_LOW;
+    let scale = f32::from_bits(rounded.to_bits() << 23);
+    let excess = scale * rest * polynomial(rest, [1.0, 0.49999997, 0.16666506, 0.04166725, 0.008369052, 0.0013881425]);
+    (scale + excess, (scale - 1.0) + excess)
+}
+
+#[inline(always)]
+pub(crate) fn exp(x: f32) -> f32 {
+    exp_and_expm1(x).0
+}
+
+/// ln((1 + s) / (1 - s)) / s, for |s| up to 0.172.
+#[inline(always)]
+fn log_ratio_series(s: f32) -> f32 {
+    polynomial(s * s, [2.0, 0.6666682, 0.39974836, 0.2992472])
+}
+
+/// The logarithm of a positive, normal number.
+#[inline(always)]
+pub(crate) fn ln(x: f32) -> f32 {
+    let exponent = (x.to_bits() as i32).wrapping_sub(FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let mantissa = f32::from_bits(x.to_bits().wrapping_sub((exponent << 23) as u32));
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    exponent as f32 * LN_2 + s * log_ratio_series(s)
+}
+
+/// ln(1 + x) / x for x >= 0, which is 1 at 0.
+#[inline(always)]
+pub(crate) fn ln_1p_ratio(x: f32) -> f32 {
+    // Dividing by the rounded increment cancels the rounding of the sum.
+    let sum = 1.0 + at_least(x, f32::EPSILON);
+    ln(sum) / (sum - 1.0)
+}
+
+/// sin(πx) and cos(πx), for |x| up to a half.
+#[inline(always)]
+pub(crate) fn sin_cos_pi(x: f32) -> (f32, f32) {
+    (
+        x * polynomial(x * x, [std::f32::consts::PI, -5.16771, 2.5500696, -0.5982412, 0.07755864]),
+        polynomial(x * x, [1.0, -4.9347916, 4.0583863, -1.3317199, 0.2193803]),
+    )
+}
+
+/// P(Z > |z|) of a standard normal.
+#[inline(always)]
+pub(crate) fn outer_tail(z: f32) -> f32 {
+    const MILLS: [f32; 8] =
+        [0.119620055, 0.120898366, 0.09899287, 0.13166961, -0.0596978, 0.2130432, -0.16117619, 0.03664989];
+    let t = 1.0 / (1.0 + 0.3 * z.abs());
+    exp(-0.5 * z * z) * t * polynomial(t, MILLS)
+}
+
+/// The z with P(Z < z) = `below` and P(Z > z) = `above`. Taking both keeps either tail accurate.
+#[inline(always)]
+pub(crate) fn normal_score(below: f32, above: f32) -> f32 {
+    const SHORTFALL: [f32; 8] =
+        [0.019155566, 2.2006698, -3.7113242, 12.693299, -26.84491, 38.114574, -30.791891, 11.265105];
+    let radius = (-2.0 * ln(at_least(at_most(below, above), 1e-35))).sqrt();
+    (radius - polynomial(1.0 / (1.0 + 0.5 * radius), SHORTFALL)).copysign(below - above)
+}
+
+/// The sum of `term` over the values, in double precision and in an order that suits SIMD.
+#[inline(always)]
+pub(crate) fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f64 {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            sums[lane] += f64::from(term(chunk[lane]));
+        }
+    }
+    sums.iter().sum::<f64>() + rest.iter().map(|&value| f64::from(term(value))).sum::<f64>()
+}
+
+/// Writes the positions of the flags that are 1 (the others are 0), and returns how many there are.
+///
+/// Both slices have the same length, a multiple of eight.
+#[multiversion(targets = "simd")]
+pub(crate) fn flagged_positions(flags: &[u8], positions: &mut [u32]) -> usize {
+    static SET_BITS: [[u32; 8]; 256] = {
+        let mut table = [[0; 8]; 256];
+        let mut byte = 1;
+        while byte < 256 {
+            let (mut rest, mut found) = (byte as u32, 0);
+            while rest != 0 {
+                table[byte][found] = rest.trailing_zeros();
+                rest &= rest - 1;
+                found += 1;
+            }
+            byte += 1;
+        }
+        table
+    };
+    let mut found = 0;
+    for (chunk, flags) in flags.as_chunks::<8>().0.iter().enumerate() {
+        // The product gathers the eight low bits in its top byte.
+        let byte = u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let shifted = SET_BITS[byte as usize].map(|bit| bit + 8 * chunk as u32);
+        positions[found..found + 8].copy_from_slice(&shifted);
+        found += byte.count_ones() as usize;
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::normal_tail;
+
+    fn worst(from: f64, to: f64, error: impl Fn(f32) -> f64) -> f64 {
+        (0..=20_000).map(|step| error((from + (to - from) * f64::from(step) / 2e4) as f32).abs()).fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn functions_match_double_precision() {
+        let relative = |ours: f32, exact: f64| f64::from(ours) / exact - 1.0;
+        assert!(worst(-79.0, 79.0, |x| relative(exp(x), f64::from(x).exp())) < 3e-7);
+        assert!(worst(-30.0, 3.0, |x| relative(exp_and_expm1(-x.exp()).1, f64::from(-x.exp()).exp_m1())) < 4e-7);
+        assert!(worst(-70.0, 70.1, |x| relative(ln(x.exp()), f64::from(x.exp()).ln())) < 4e-7);
+        let ratio = |x: f32| f64::from(x).ln_1p() / f64::from(x);
+        assert!(worst(-40.0, 40.0, |x| relative(ln_1p_ratio(x.exp()), ratio(x.exp()))) < 5e-7);
+        assert!(worst(0.0, 8.0, |z| relative(outer_tail(z), normal_tail(z.into()))) < 4e-6);
+        let score = |z: f32| normal_score(normal_tail((-z).into()) as f32, normal_tail(z.into()) as f32);
+        assert!(worst(-9.0, 9.0, |z| (score(z) - z).into()) < 5e-6);
+        let angle = |x: f32| f64::from(x) * std::f64::consts::PI;
+        assert!(worst(-0.5, 0.5, |x| f64::from(sin_cos_pi(x).0) - angle(x).sin()) < 4e-7);
+        assert!(worst(-0.5, 0.5, |x| f64::from(sin_cos_pi(x).1) - angle(x).cos()) < 4e-7);
+    }
+
+    #[test]
+    fn flagged_positions_match_a_plain_filter() {
+        let flags: Vec<u8> = (0..256 * 8).map(|index| ((index / 8) >> (index % 8) & 1) as u8).collect();
+        let mut positions = vec![0; flags.len()];
+        let found = flagged_positions(&flags, &mut positions);
+        let expected: Vec<u32> = (0..).zip(&flags).filter(|(_, flag)| **flag == 1).map(|(index, _)| index).collect();
+        assert_eq!(positions[..found], expected);
+    }
+}

@@ -1,0 +1,15 @@
+//! Numerical building blocks that know nothing of cells or genes.
+
+pub(crate) mod gamma_quantile;
+pub(crate) mod lanes;
+mod matrix;
+pub(crate) mod rising;
+pub(crate) mod root;
+pub(crate) mod triangle;
+
+pub use matrix::Matrix;
+
+/// P(Z > z) of a standard normal, accurate far into the tail.
+pub(crate) fn normal_tail(z: f64) -> f64 {
+    0.5 * libm::erfc(z * std::f64::consts::FRAC_1_SQRT_2)
+}

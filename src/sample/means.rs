@@ -1,0 +1,51 @@
+//! The mean of every gene in a group of cells: the base mean times exp(effects).
+
+use multiversion::multiversion;
+
+use super::layout::Group;
+use super::quantile::Shapes;
+use crate::math::lanes;
+use crate::model::{CellType, Parameters};
+
+/// Stands for the logarithm of a mean of zero. No effect, size or depth lifts it to where a count is drawn.
+const LOG_ZERO: f32 = -1e30;
+
+/// A cell type's genes as the sampler reads them.
+#[derive(Debug, Default)]
+pub(super) struct TypeGenes {
+    pub(super) indices: Vec<u32>,
+    pub(super) shapes: Shapes,
+    log_means: Vec<f32>,
+}
+
+impl TypeGenes {
+    pub(super) fn new(cell_type: &CellType) -> Self {
+        let marginals = || cell_type.genes.iter().map(|gene| gene.marginal);
+        Self {
+            indices: cell_type.genes.iter().map(|gene| gene.index).collect(),
+            shapes: Shapes::new(marginals()),
+            log_means: marginals().map(|marginal| (marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
+        }
+    }
+
+    /// For a cell of size one at the fitted depth.
+    pub(super) fn fill_log_means(&self, model: &Parameters, group: &Group, log_means: &mut Vec<f32>) {
+        log_means.clone_from(&self.log_means);
+        for effect in &model.effects {
+            let term = effect.term(&model.covariates, &group.levels);
+            let coefficients = effect.coefficients[group.cell_type].column(term);
+            log_means.iter_mut().zip(coefficients).for_each(|(log_mean, coefficient)| *log_mean += coefficient);
+        }
+    }
+}
+
+/// Zero where the exponential would be cut off.
+#[inline(always)]
+pub(super) fn mean_of(log_mean: f32) -> f32 {
+    if log_mean > -80.0 { lanes::exp(log_mean) } else { 0.0 }
+}
+
+#[multiversion(targets = "simd")]
+pub(super) fn expected_counts(log_means: &[f32]) -> f64 {
+    lanes::sum_of(log_means, mean_of)
+}

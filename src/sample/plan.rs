@@ -1,0 +1,126 @@
+//! All that is global in a simulation: the cells, the depth, and the bounds of the blocks.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::layout::{Group, Layout};
+use super::means::{TypeGenes, expected_counts};
+use super::{Depth, Request, resequence};
+use crate::error::ensure;
+use crate::{Control, Model, Result};
+
+/// A block is a few milliseconds of work, and its counts fit the cache.
+const ENTRIES_PER_BLOCK: usize = 1 << 21;
+/// A gene's mean may come this close to the largest count.
+const MAX_MEAN: f64 = 1e9;
+
+/// A simulation that is ready to be drawn, whole or block by block, in any order and on any machine.
+#[derive(Debug)]
+pub struct Plan {
+    pub(super) model: Model,
+    pub(super) seed: u64,
+    pub(super) layout: Layout,
+    /// For each cell type; empty for those that were not asked for.
+    pub(super) genes: Vec<TypeGenes>,
+    pub(super) depth_factor: f64,
+    cells_per_block: u64,
+    /// With an exact total, the counts in each block.
+    pub(super) block_totals: Option<Vec<u64>>,
+}
+
+impl Plan {
+    /// Takes no time to speak of, unless the request has an exact total: that needs a pass over all cells.
+    pub fn new(model: &Model, request: &Request, seed: u64, control: &Control) -> Result<Self> {
+        let layout = Layout::new(model, &request.cells, seed)?;
+        let mut is_wanted = vec![false; model.cell_types.len()];
+        layout.groups.iter().for_each(|group| is_wanted[group.cell_type] = true);
+        control.install(|| {
+            let genes: Vec<_> = (model.cell_types.par_iter().zip(is_wanted))
+                .map(|(cell_type, is_wanted)| if is_wanted { TypeGenes::new(cell_type) } else { TypeGenes::default() })
+                .collect();
+            let most_genes = genes.iter().map(|genes| genes.indices.len()).fold(1, usize::max);
+            let cells_per_block = (ENTRIES_PER_BLOCK / most_genes).next_power_of_two().clamp(32, 1024) as u64;
+            let mut plan = Self {
+                model: model.clone(),
+                seed,
+                layout,
+                genes,
+                depth_factor: 1.0,
+                cells_per_block,
+                block_totals: None,
+            };
+            let total = plan.set_depth(request.depth, control)?;
+            if request.exact_total {
+                plan.block_totals = Some(resequence::block_totals(&plan, total.round() as u64, control)?);
+            }
+            Ok(plan)
+        })
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub fn n_cells(&self) -> u64 {
+        self.layout.n_cells()
+    }
+
+    /// The distinct combinations of type and levels among the cells.
+    pub fn groups(&self) -> &[Group] {
+        &self.layout.groups
+    }
+
+    /// Every block but the last has this many cells.
+    pub fn cells_per_block(&self) -> u64 {
+        self.cells_per_block
+    }
+
+    pub fn n_blocks(&self) -> usize {
+        self.n_cells().div_ceil(self.cells_per_block) as usize
+    }
+
+    /// What every mean is multiplied by to reach the requested depth: r in the scDesign2 paper.
+    pub fn depth_factor(&self) -> f64 {
+        self.depth_factor
+    }
+
+    pub(super) fn cells_of(&self, blocks: Range<usize>) -> Range<u64> {
+        let start_of = |block: usize| (block as u64 * self.cells_per_block).min(self.n_cells());
+        start_of(blocks.start)..start_of(blocks.end)
+    }
+
+    /// Returns the expected total count.
+    fn set_depth(&mut self, depth: Depth, control: &Control) -> Result<f64> {
+        let summarise = |log_means: &mut Vec<f32>, group: &Group| {
+            self.genes[group.cell_type].fill_log_means(&self.model, group, log_means);
+            control.check().map(|()| (expected_counts(log_means), log_means.iter().copied().fold(f32::MIN, f32::max)))
+        };
+        let groups: Vec<(f64, f32)> =
+            self.layout.groups.par_iter().map_init(Vec::new, summarise).collect::<Result<_>>()?;
+        let fitted_total: f64 = if self.layout.size_factors.is_empty() {
+            groups.iter().zip(&self.layout.sizes).map(|(group, &n_cells)| group.0 * n_cells as f64).sum()
+        } else {
+            let cells = self.layout.groups_of(0..self.n_cells()).into_iter().zip(&self.layout.size_factors);
+            cells.map(|(group, &size)| groups[group].0 * f64::from(size)).sum()
+        };
+        let (name, value, total) = match depth {
+            Depth::Fitted => ("the depth", 1.0, fitted_total),
+            Depth::CountsPerCell(counts) => ("counts_per_cell", counts, counts * self.n_cells() as f64),
+            Depth::TotalCounts(counts) => ("total_counts", counts, counts),
+        };
+        ensure!(value > 0.0 && value.is_finite(), "{name} must be a positive number, not {value}");
+        if depth != Depth::Fitted {
+            ensure!(fitted_total > 0.0, "these cell types express no gene, so {name} cannot be reached");
+            self.depth_factor = total / fitted_total;
+        }
+        let largest_mean =
+            self.depth_factor * f64::from(groups.iter().fold(f32::MIN, |most, group| most.max(group.1))).exp();
+        ensure!(
+            largest_mean <= MAX_MEAN,
+            "at this depth a gene's mean is {largest_mean:.2e}, too large for 32-bit counts (the limit is {MAX_MEAN:e}); \
+             ask for fewer counts"
+        );
+        Ok(total)
+    }
+}
