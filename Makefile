@@ -1,0 +1,39 @@
+# Needs Python 3.11 or later and Rust 1.89 or later. Everything else goes into .venv.
+PYTHON ?= python3
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
+
+.PHONY: demo test lint format bench install
+
+demo: install
+	scmimic demo
+
+test: lint install
+	cargo test --release
+	cargo run --release --example embed
+	pytest -n 2
+
+lint: .venv/ready
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	ruff format --check
+	ruff check
+	mypy
+
+format: .venv/ready
+	cargo fmt --all
+	ruff check --fix-only
+	ruff format
+
+bench: install
+	cargo bench
+	python benches/end_to_end.py
+
+install: .venv/ready
+	maturin develop --uv --release
+
+.venv/ready: pyproject.toml
+	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/pip install --quiet uv; }
+	.venv/bin/uv pip install --quiet --requirements pyproject.toml --all-extras --group test
+	touch $@

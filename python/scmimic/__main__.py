@@ -1,0 +1,5 @@
+"""`python -m scmimic`."""
+
+from ._cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from . import demo, fit, inspect, simulate
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Bad input ends in its one message, without a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ValueError, KeyError, TypeError, MemoryError, OSError, ImportError) as error:
+            message = error.args[0] if isinstance(error, KeyError) else error
+            raise click.ClickException(str(message)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="scmimic")
+def main() -> None:
+    """Learn a model from single-cell counts, and simulate realistic cells from it."""
+
+
+for _module in (demo, fit, inspect, simulate):
+    main.add_command(_module.command)

@@ -1,0 +1,32 @@
+"""`scmimic demo`."""
+
+from importlib import resources
+from pathlib import Path
+
+import click
+
+import scmimic
+
+from .._files import replacing
+from . import options
+
+
+@click.command("demo")
+@click.option("-o", "--output", type=options.OUTPUT, default="scmimic-demo", help="The folder to write to.")
+def command(output: Path) -> None:
+    """Fit a model and simulate from it, without any download."""
+    with resources.as_file(resources.files("scmimic") / "data" / "pbmc3k.scmimic") as shipped:
+        pilot = scmimic.load(shipped).simulate(2_638, rng=0)
+    click.echo(
+        f"The pilot is {pilot.n_obs:,} synthetic cells x {pilot.n_vars:,} genes. They are drawn from a model of "
+        "PBMC 3k\n(data: 10x Genomics; cell types: the Seurat tutorial), since no real cells are shipped.\n"
+    )
+    model = scmimic.fit(pilot, cell_type="cell_type", rng=0)
+    click.echo(f"{model}\n")
+    cells = model.simulate(20_000, rng=1)
+    output.mkdir(parents=True, exist_ok=True)
+    model.save(output / "pbmc.scmimic")
+    for name, adata in {"pilot.h5ad": pilot, "synthetic.h5ad": cells}.items():
+        with replacing(output / name) as draft:
+            adata.write_h5ad(draft)
+    click.echo(f"Wrote pilot.h5ad, pbmc.scmimic and synthetic.h5ad ({cells.n_obs:,} new cells) to {output}")

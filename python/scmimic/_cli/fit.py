@@ -1,0 +1,39 @@
+"""`scmimic fit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import scmimic
+
+from .._files import ensure_not_input, naming
+from . import options
+
+
+@click.command("fit")
+@click.argument("counts", type=options.EXISTING)
+@click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
+@click.option("--cell-type", help="The column of cell labels.")
+@click.option("--method", type=click.Choice(["scdesign2"]), default="scdesign2")
+@click.option("--layer", help="The layer that holds the counts, in place of X.")
+@click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
+@click.option("--family", type=click.Choice(["auto", "poisson", "zip", "nb", "zinb"]), default="auto")
+@click.option("--test-level", default=0.05, help="Of the test for zero inflation.")
+@click.option("--copula/--no-copula", default=True, help="Whether genes are correlated.")
+@click.option("--jitter/--no-jitter", default=True, help="scdesign2: randomise the distributional transform.")
+@click.option("--zero-cutoff", default=0.8, help="scdesign2: genes with a smaller share of zeros are correlated.")
+@click.option("--min-cells", default=3, help="scdesign2: other genes need this many positive cells.")
+@click.option("--max-nonzeros", default=5e7, help="Beyond this, all but sizes and means is fitted on a sample.")
+@options.seed
+@options.n_threads
+def command(counts: Path, output: Path, **settings: Any) -> None:
+    """Learn a model from the raw counts in COUNTS."""
+    import anndata
+
+    ensure_not_input(output, counts)
+    with naming(counts):
+        adata = anndata.read_h5ad(counts)
+    model = scmimic.fit(adata, **settings)
+    model.save(output)
+    click.echo(f"{model}\nWrote {output}")

@@ -1,0 +1,85 @@
+"""Fitting a model to real counts."""
+
+from typing import Literal
+
+import numpy as np
+
+from . import _core
+from ._arguments import Rng, number, one_of, seed_of, whole_number
+from ._counts import CountData, Counts
+from ._labels import LabelData, Labels, labels_of
+from ._model import Model
+
+METHODS = ("scdesign2",)
+FAMILIES = ("auto", "poisson", "zip", "nb", "zinb")
+
+
+def fit(
+    adata: CountData,
+    *,
+    cell_type: LabelData | None = None,
+    method: Literal["scdesign2"] = "scdesign2",
+    layer: str | None = None,
+    round_counts: bool = False,
+    family: Literal["auto", "poisson", "zip", "nb", "zinb"] = "auto",
+    test_level: float = 0.05,
+    copula: bool = True,
+    jitter: bool = True,
+    zero_cutoff: float = 0.8,
+    min_cells: int = 3,
+    max_nonzeros: int = 50_000_000,
+    rng: Rng = None,
+    n_threads: int | None = None,
+) -> Model:
+    """Learn a model of each cell type from raw counts.
+
+    Parameters
+    ----------
+    adata
+        Cells x genes: an AnnData, a DataFrame, or a SciPy or NumPy array of any numeric type.
+    cell_type
+        A column of `obs`, or a label for each cell. Without it, the cells are one population, "all".
+    method
+        "scdesign2" is the method of Sun et al. (2021).
+    layer
+        The layer that holds the counts, in place of `X`.
+    round_counts
+        Round fractional count estimates, such as those of Salmon or kallisto.
+    family
+        One family for all genes. "auto" tests for zero inflation. A gene that is not overdispersed gets
+        "poisson" in place of "nb" and "zip" in place of "zinb"; one without extra zeros is not inflated.
+    test_level
+        The level of the likelihood ratio test for zero inflation.
+    copula
+        Whether genes are correlated.
+    jitter
+        scDesign2 only: randomise the distributional transform. Otherwise it takes the midpoints.
+    zero_cutoff
+        scDesign2 only: genes with a smaller share of zeros join the copula.
+    min_cells
+        scDesign2 only: other genes need this many positive cells in a type, or stay zero there.
+    max_nonzeros
+        Beyond this many non-zero counts, dispersions and the copula are fitted on a sample of each type.
+        Library sizes and means always use every cell.
+    rng
+        A seed or a NumPy generator. The seed that was used is `model.seed`.
+    n_threads
+        All cores by default. The model does not depend on it.
+    """
+    options = {
+        "method": one_of("method", method, METHODS),
+        "seed": seed_of(rng),
+        "family": None if one_of("family", family, FAMILIES) == "auto" else family,
+        "test_level": number("test_level", test_level),
+        "copula": bool(copula),
+        "jitter": bool(jitter),
+        "zero_cutoff": number("zero_cutoff", zero_cutoff),
+        "min_cells": whole_number("min_cells", min_cells, minimum=1),
+        "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
+    }
+    counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type])
+    if cell_type is None:
+        cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
+    else:
+        cell_types = labels_of(counts.obs, cell_type, "cell_type")
+    return Model(_core.fit(counts, counts.genes.tolist(), cell_types, options, n_threads))
