@@ -50,7 +50,7 @@ pub(crate) fn multinomial(total: u64, weights: &[f64], stream: &mut Stream) -> V
     chances.into_iter().map(draw).collect()
 }
 
-/// One xoshiro128++ generator in each SIMD lane.
+/// One xoshiro128+ generator in each SIMD lane.
 pub(crate) struct WideStream([[u32; LANES]; 4]);
 
 impl WideStream {
@@ -61,20 +61,33 @@ impl WideStream {
 
     /// Uniform on (0, 1).
     pub(crate) fn fill_uniform(&mut self, values: &mut [f32]) {
-        fill_uniform(self, values);
+        self.fill_with(values, to_uniforms);
     }
 
     /// Standard normal, by Box and Muller. The tails end at 6.66.
     pub(crate) fn fill_normal(&mut self, values: &mut [f32]) {
-        fill_normal(self, values);
+        self.fill_with(values, to_normals);
     }
 
-    #[inline(always)]
-    fn next(&mut self) -> [u32; LANES] {
-        let [a, b, c, d] = &mut self.0;
-        let mut bits = [0; LANES];
+    /// `transform` turns random bits into values in place. It gets a multiple of `LANES` of them.
+    fn fill_with(&mut self, values: &mut [f32], transform: fn(&mut [f32])) {
+        const CHUNK: usize = 64 * LANES;
+        let (whole, rest) = values.split_at_mut(values.len() / LANES * LANES);
+        let mut last = [0.0; LANES];
+        for chunk in whole.chunks_mut(CHUNK).chain((!rest.is_empty()).then_some(&mut last[..])) {
+            fill_bits(&mut self.0, bytemuck::cast_slice_mut(chunk));
+            transform(chunk);
+        }
+        rest.copy_from_slice(&last[..rest.len()]);
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn fill_bits(state: &mut [[u32; LANES]; 4], bits: &mut [u32]) {
+    let [mut a, mut b, mut c, mut d] = *state;
+    for bits in bits.as_chunks_mut::<LANES>().0 {
         for lane in 0..LANES {
-            bits[lane] = a[lane].wrapping_add(d[lane]).rotate_left(7).wrapping_add(a[lane]);
+            bits[lane] = a[lane].wrapping_add(d[lane]);
             let shifted = b[lane] << 9;
             c[lane] ^= a[lane];
             d[lane] ^= b[lane];
@@ -83,41 +96,27 @@ impl WideStream {
             c[lane] ^= shifted;
             d[lane] = d[lane].rotate_left(11);
         }
-        bits
     }
+    *state = [a, b, c, d];
 }
 
 #[multiversion(targets = "simd")]
-fn fill_uniform(stream: &mut WideStream, values: &mut [f32]) {
-    for chunk in values.chunks_mut(LANES) {
-        for (value, bits) in chunk.iter_mut().zip(stream.next()) {
-            *value = ((bits >> 9) as i32 as f32 + 0.5) / (1 << 23) as f32;
-        }
-    }
+fn to_uniforms(values: &mut [f32]) {
+    values.iter_mut().for_each(|value| *value = ((value.to_bits() >> 9) as i32 as f32 + 0.5) / (1 << 23) as f32);
 }
 
 #[multiversion(targets = "simd")]
-fn fill_normal(stream: &mut WideStream, values: &mut [f32]) {
-    // Short loops over a buffer keep more work in flight than one long dependent chain.
-    const HALF: usize = 8 * LANES;
-    let (mut radial, mut angular) = ([0_u32; HALF], [0_u32; HALF]);
-    let (mut radii, mut normals) = ([0_f32; HALF], [0_f32; 2 * HALF]);
-    for chunk in values.chunks_mut(2 * HALF) {
-        let half = chunk.len().div_ceil(2).next_multiple_of(LANES).min(HALF);
-        for (radial, angular) in radial[..half].as_chunks_mut().0.iter_mut().zip(angular.as_chunks_mut().0) {
-            (*radial, *angular) = (stream.next(), stream.next());
-        }
-        for (radius, &bits) in radii[..half].iter_mut().zip(&radial) {
-            let uniform = ((bits >> 1) as i32 as f32 + 0.5) / (1_u32 << 31) as f32;
-            // The spare bit mirrors the half circle below.
-            *radius = f32::from_bits((-2.0 * lanes::ln(uniform)).sqrt().to_bits() | bits << 31);
-        }
-        let (sines, cosines) = normals.split_at_mut(half);
-        for (((sine, cosine), radius), &bits) in sines.iter_mut().zip(cosines).zip(&radii).zip(&angular) {
-            let (sin, cos) = lanes::sin_cos_pi(bits as i32 as f32 / (1_u64 << 32) as f32);
-            (*sine, *cosine) = (radius * sin, radius * cos);
-        }
-        chunk.copy_from_slice(&normals[..chunk.len()]);
+fn to_normals(values: &mut [f32]) {
+    let (radial, angular) = values.split_at_mut(values.len() / 2);
+    for value in radial.iter_mut() {
+        *value = -2.0 * lanes::ln(((value.to_bits() >> 1) as i32 as f32 + 0.5) / (1_u32 << 31) as f32);
+    }
+    for (first, second) in radial.iter_mut().zip(angular) {
+        // The angle covers a half circle, and its lowest bit mirrors it.
+        let bits = second.to_bits();
+        let radius = f32::from_bits(first.sqrt().to_bits() ^ bits << 31);
+        let (sin, cos) = lanes::sin_cos_pi(bits as i32 as f32 / (1_u64 << 32) as f32);
+        (*first, *second) = (radius * sin, radius * cos);
     }
 }
 
@@ -147,7 +146,7 @@ mod tests {
     fn normals_are_uncorrelated_at_every_lag_of_the_buffer() {
         let mut values = vec![0.0; 200_000];
         WideStream::new(&mut Streams::new(2, "test").stream(0)).fill_normal(&mut values);
-        for lag in 1..300 {
+        for lag in 1..600 {
             let sum: f32 = values.iter().zip(&values[lag..]).map(|(a, b)| a * b).sum();
             assert!(sum.abs() < 4.5 * (values.len() as f32).sqrt(), "lag {lag}");
         }

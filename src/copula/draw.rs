@@ -1,7 +1,5 @@
 //! Correlated normal scores for a batch of cells.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
 use multiversion::multiversion;
 
 use super::Copula;
@@ -36,14 +34,7 @@ impl Scores {
             WideStream::new(&mut stream).fill_normal(&mut self.factors[cell * rank..][..rank]);
         }
         self.shared.resize(n_members * n_cells, 0.0);
-        matmul(
-            MatMut::from_column_major_slice_mut(&mut self.shared, n_members, n_cells),
-            Accum::Replace,
-            copula.loadings.view(),
-            MatRef::from_column_major_slice(&self.factors, rank, n_cells),
-            1.0,
-            Par::Seq,
-        );
+        copula.loadings.multiply(&self.factors, n_cells, &mut self.shared);
     }
 
     /// The score of every gene in one cell of the batch.

@@ -122,18 +122,18 @@ impl Csr {
 
     /// Appends a cell from (gene, count) pairs in gene order, leaving out the zeros.
     pub(crate) fn push_row(&mut self, entries: impl Iterator<Item = (u32, u32)>) {
+        let (start, most) = (self.genes.len(), entries.size_hint().1.unwrap_or(self.n_genes));
+        self.genes.resize(start + most, 0);
+        self.counts.resize(start + most, 0);
+        let (genes, counts) = (&mut self.genes[start..][..most], &mut self.counts[start..][..most]);
         // Writing every entry and keeping some avoids a branch that cannot be predicted.
-        let mut end = self.genes.len();
-        let room = end + entries.size_hint().1.unwrap_or(self.n_genes);
-        self.genes.resize(room, 0);
-        self.counts.resize(room, 0);
-        for (gene, count) in entries {
-            (self.genes[end], self.counts[end]) = (gene, count);
-            end += usize::from(count > 0);
-        }
-        self.genes.truncate(end);
-        self.counts.truncate(end);
-        self.indptr.push(end);
+        let kept = entries.fold(0, |kept, (gene, count)| {
+            (genes[kept], counts[kept]) = (gene, count);
+            kept + usize::from(count > 0)
+        });
+        self.genes.truncate(start + kept);
+        self.counts.truncate(start + kept);
+        self.indptr.push(start + kept);
     }
 
     /// Appends a row of another matrix.

@@ -2,6 +2,7 @@
 //!
 //! The polynomials are Chebyshev fits on the reduced ranges, good to a few units in the last place.
 //! They use no fused multiply-add, so every instruction set gives the same bits.
+//! A processor overlaps the rounds of a loop only if they are short, so call one or two of these in each loop.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -10,13 +11,14 @@ use multiversion::multiversion;
 /// Values handled together: two AVX2 registers.
 pub(crate) const LANES: usize = 16;
 
+/// Of up to eight terms, by Estrin's scheme, whose chain of dependent steps is half as long as Horner's.
 #[inline(always)]
 pub(crate) fn polynomial<const N: usize>(x: f32, ascending: [f32; N]) -> f32 {
-    let mut sum = ascending[N - 1];
-    for power in (0..N - 1).rev() {
-        sum = sum * x + ascending[power];
-    }
-    sum
+    const { assert!(N <= 8) };
+    let square = x * x;
+    let two = |at: usize| if at + 1 < N { ascending[at] + x * ascending[at + 1] } else { ascending[at] };
+    let four = |at: usize| if at + 2 < N { two(at) + square * two(at + 2) } else { two(at) };
+    if N > 4 { four(0) + square * square * four(4) } else { four(0) }
 }
 
 /// One instruction, unlike `f32::max`. NaN gives `floor`.

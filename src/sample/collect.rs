@@ -28,10 +28,7 @@ impl Plan {
         let cells = self.cells_of(blocks.clone());
         let n_cells = cells.end - cells.start;
         control.install(|| {
-            let expected = self.nonzeros_per_cell(cells) * n_cells as f64;
-            // Past 2^31 entries SciPy widens the indices; names and labels take about 100 bytes a cell there.
-            let bytes = expected * if expected < 2e9 { 8.0 } else { 16.0 } + 100.0 * n_cells as f64;
-            memory::ensure_room(bytes, &format!("{n_cells} cells"), "stream them to a file with simulate_to")?;
+            let expected = self.ensure_room(cells)?;
             let mut all = Block::empty(self);
             // Pages that are never written cost nothing, so the room is generous.
             let room = (1.25 * expected) as usize + 4096;
@@ -64,8 +61,18 @@ impl Plan {
         })
     }
 
+    /// Fails unless these cells fit in memory, and returns their expected number of non-zeros.
+    pub fn ensure_room(&self, cells: Range<u64>) -> Result<f64> {
+        let n_cells = cells.end - cells.start;
+        let expected = self.nonzeros_per_cell(cells) * n_cells as f64;
+        // Past 2^31 entries SciPy widens the indices; names and labels take about 100 bytes a cell there.
+        let bytes = expected * if expected < 2e9 { 8.0 } else { 16.0 } + 100.0 * n_cells as f64;
+        memory::ensure_room(bytes, &format!("{n_cells} cells"), "stream them to a file with simulate_to")?;
+        Ok(expected)
+    }
+
     /// An estimate, from evenly spaced cells at size one.
-    pub fn nonzeros_per_cell(&self, cells: Range<u64>) -> f64 {
+    fn nonzeros_per_cell(&self, cells: Range<u64>) -> f64 {
         let n_probed = PROBED_CELLS.min(cells.end - cells.start);
         let mut probed: Vec<(usize, f32)> = (0..n_probed)
             .map(|probe| cells.start + (2 * probe + 1) * (cells.end - cells.start) / (2 * n_probed))

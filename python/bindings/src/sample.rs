@@ -8,7 +8,7 @@ use scmimic::{Marginal, Request};
 
 use crate::arrays::{CsrArrays, from_csr};
 use crate::model::Model;
-use crate::work::{Threads, run};
+use crate::work::{Threads, run, to_python};
 
 type Codes<'py> = Bound<'py, PyArray1<u32>>;
 
@@ -53,6 +53,11 @@ impl Plan {
 
     fn groups<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, self.0.groups())?)
+    }
+
+    /// Raises MemoryError unless all cells fit in memory.
+    fn ensure_room(&self) -> PyResult<()> {
+        self.0.ensure_room(0..self.0.n_cells()).map(drop).map_err(to_python)
     }
 
     fn collect<'py>(&self, py: Python<'py>, start: usize, stop: usize, n_threads: Threads) -> PyResult<Block<'py>> {

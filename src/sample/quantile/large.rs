@@ -25,7 +25,7 @@ pub(super) fn finish(candidates: &Candidates, slots: &[u32], walked: u32, counts
         // The Gamma distribution's mean and coefficient of variation.
         let [mut span, mut cv, mut quantile] = [[0.0_f32; LANES]; 3];
         for lane in 0..LANES {
-            let (below, above) = spared_tails(score[lane], keep[lane]);
+            let (below, above) = spared_tails(score[lane], lanes::outer_tail(score[lane]), keep[lane]);
             score[lane] = lanes::normal_score(below, above);
             let excess = mu[lane] * dispersion[lane];
             span[lane] = mu[lane] + mu[lane] / (1.0 + 2.0 * excess);

@@ -40,9 +40,11 @@ impl Shapes {
 }
 
 /// P(Z < score) and P(Z > score) among the cells that zero inflation spares. In the others the first is negative.
+///
+/// `outer` is the score's [`lanes::outer_tail`].
 #[inline(always)]
-pub(super) fn spared_tails(score: f32, keep: f32) -> (f32, f32) {
-    let (outer, per_spared) = (lanes::outer_tail(score), 1.0 / keep);
+pub(super) fn spared_tails(score: f32, outer: f32, keep: f32) -> (f32, f32) {
+    let per_spared = 1.0 / keep;
     let (below, above) = ((outer - (1.0 - keep)) * per_spared, outer * per_spared);
     if score < 0.0 { (below, 1.0 - below) } else { (1.0 - above, above) }
 }
@@ -61,7 +63,7 @@ fn expected_positives(shapes: &[Shape], log_means: &[f32], log_scale: f32) -> f6
 fn fill_levels(shapes: &[Shape], scores: &[f32], log_means: &[f32], log_scale: f32, levels: &mut [f32]) {
     // `levels` holds the spared score, then the log level, then the level.
     for ((level, shape), &score) in levels.iter_mut().zip(shapes).zip(scores) {
-        let (below, above) = spared_tails(score, shape.keep);
+        let (below, above) = spared_tails(score, lanes::outer_tail(score), shape.keep);
         *level = if below > 0.0 { lanes::normal_score(below, above) } else { f32::MIN };
     }
     for (level, shape) in levels.iter_mut().zip(shapes).filter(|(level, _)| **level > f32::MIN) {

@@ -21,6 +21,7 @@ pub(super) struct Walk {
     mass: Vec<f32>,
     rate: Vec<f32>,
     ratio: Vec<f32>,
+    log_zero: Vec<f32>,
     steps: Vec<u32>,
     goes_on: Vec<u8>,
     kept: Vec<u32>,
@@ -30,15 +31,19 @@ impl Walk {
     pub(super) fn start(&mut self, candidates: &mut Candidates, len: usize, log_scale: f32) {
         let padded = len.next_multiple_of(LANES);
         self.len = len;
-        [&mut self.left, &mut self.mass, &mut self.rate, &mut self.ratio]
+        [&mut self.left, &mut self.mass, &mut self.rate, &mut self.ratio, &mut self.log_zero]
             .into_iter()
             .for_each(|column| grow(column, padded));
         [&mut self.slot, &mut self.steps, &mut self.kept].into_iter().for_each(|column| grow(column, padded));
         grow(&mut self.goes_on, padded);
         let Candidates { score, mu, dispersion, keep } = candidates;
-        to_tails(&score[..padded], keep, &mut self.left, &mut self.mass);
+        // The columns hold other values on the way to the state at a count of zero.
+        let (below, above, log_zero) =
+            (&mut self.left[..padded], &mut self.mass[..padded], &mut self.log_zero[..padded]);
+        to_tails(score, keep, below, above);
         to_rates(&mut mu[..padded], log_scale, dispersion, keep, &mut self.rate, &mut self.ratio);
-        subtract_zero(&mu[..padded], dispersion, &mut self.left, &mut self.mass);
+        to_log_zeros(mu, dispersion, log_zero);
+        subtract_zero(log_zero, below, above);
     }
 
     /// Walks from count `from` to `to`, records how far each gene came, and drops those that are done.
@@ -78,26 +83,34 @@ impl Walk {
 
 #[multiversion(targets = "simd")]
 fn to_tails(scores: &[f32], keep: &[f32], below: &mut [f32], above: &mut [f32]) {
+    above.iter_mut().zip(scores).for_each(|(outer, &score)| *outer = lanes::outer_tail(score));
     for (((&score, &keep), below), above) in scores.iter().zip(keep).zip(below).zip(above) {
-        (*below, *above) = spared_tails(score, keep);
+        (*below, *above) = spared_tails(score, *above, keep);
     }
 }
 
 #[multiversion(targets = "simd")]
 fn to_rates(mu: &mut [f32], log_scale: f32, dispersion: &[f32], keep: &[f32], rate: &mut [f32], ratio: &mut [f32]) {
+    mu.iter_mut().for_each(|mu| *mu = lanes::exp(lanes::at_most(lanes::at_least(*mu + log_scale, -50.0), 30.0)));
     for ((((mu, dispersion), keep), rate), ratio) in mu.iter_mut().zip(dispersion).zip(keep).zip(rate).zip(ratio) {
-        *mu = lanes::exp(lanes::at_most(lanes::at_least(*mu + log_scale, -50.0), 30.0)) / keep;
+        *mu /= keep;
         *rate = *mu / (1.0 + *mu * dispersion);
         *ratio = *rate * dispersion;
     }
 }
 
+#[multiversion(targets = "simd")]
+fn to_log_zeros(mu: &[f32], dispersion: &[f32], log_zeros: &mut [f32]) {
+    for ((log_zero, mu), dispersion) in log_zeros.iter_mut().zip(mu).zip(dispersion) {
+        *log_zero = -mu * lanes::ln_1p_ratio(mu * dispersion);
+    }
+}
+
 /// Takes the two tails in `left` and `mass`, and leaves the state at a count of zero there.
 #[multiversion(targets = "simd")]
-fn subtract_zero(mu: &[f32], dispersion: &[f32], left: &mut [f32], mass: &mut [f32]) {
-    for (((mu, dispersion), left), mass) in mu.iter().zip(dispersion).zip(left).zip(mass) {
+fn subtract_zero(log_zeros: &[f32], left: &mut [f32], mass: &mut [f32]) {
+    for ((&log_zero, left), mass) in log_zeros.iter().zip(left).zip(mass) {
         let (below, above) = (*left, *mass);
-        let log_zero = -mu * lanes::ln_1p_ratio(mu * dispersion);
         let (zero, minus_positive) = lanes::exp_and_expm1(log_zero);
         // Where P(0) underflows, the whole walk has no mass to speak of.
         *mass = if log_zero > -80.0 { zero } else { 0.0 };
