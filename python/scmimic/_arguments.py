@@ -28,12 +28,12 @@ def number(name: str, value: object) -> float:
     return float(value)
 
 
-def whole_number(name: str, value: object, *, minimum: int = 0) -> int:
+def whole_number(name: str, value: object, *, minimum: int = 0, limit: int = _INTEGER_LIMIT) -> int:
     """Takes 1e6 as well as 1_000_000."""
     real = number(name, value)
     if not (real.is_integer() and real >= minimum):
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value}")
-    if real >= _INTEGER_LIMIT:
+    if real >= limit:
         raise ValueError(f"{name} is too large: {value}")
     return int(real)
 

@@ -74,7 +74,7 @@ def fit(
         "copula": bool(copula),
         "jitter": bool(jitter),
         "zero_cutoff": number("zero_cutoff", zero_cutoff),
-        "min_cells": whole_number("min_cells", min_cells, minimum=1),
+        "min_cells": whole_number("min_cells", min_cells, minimum=1, limit=2**32),
         "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
     }
     counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type])

@@ -125,6 +125,9 @@ class Model:
         Cells x the input's genes. `X` is CSR int32; `obs` has `cell_type` and each covariate (categorical) and
         `size_factor` (float32); `uns["scmimic"]` has the `seed`, `depth_factor`, `method` and `version`.
         """
+        if options.get("exact_total"):
+            # Planning an exact total takes a pass over all cells, so first see that they fit.
+            self._simulation(n_cells, 0, n_threads, {**options, "exact_total": False}).plan.ensure_room()
         return self._simulation(n_cells, rng, n_threads, options).to_anndata()
 
     def save(self, path: str | PathLike[str]) -> None:

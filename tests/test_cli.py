@@ -1,0 +1,87 @@
+"""The command line, from files to files."""
+
+import subprocess
+import sys
+
+import anndata
+import pytest
+import scmimic
+from click.testing import CliRunner
+from scmimic._cli import main
+from sklearn.metrics import adjusted_rand_score
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, pilot, model):
+    monkeypatch.chdir(tmp_path)
+    pilot.write_h5ad("pilot.h5ad")
+    model.save("model.scmimic")
+    return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+def test_fit_and_simulate_equal_the_python_calls(run, model, method):
+    assert run(f"fit pilot.h5ad --cell-type cell_type --method {method} --seed 0 -o new.scmimic").exit_code == 0
+    assert scmimic.load("new.scmimic") == model
+    for options, expected in {
+        "--n-cells 1e3 --proportion B=0.25 --proportion T=0.75": model.simulate(
+            1000, proportions={"B": 0.25, "T": 0.75}, rng=1
+        ),
+        "--n-cells NK=5 --n-cells B=9 --counts-per-cell 70": model.simulate(
+            {"NK": 5, "B": 9}, counts_per_cell=70, rng=1
+        ),
+    }.items():
+        assert run(f"simulate new.scmimic {options} --seed 1 -o cells.h5ad").exit_code == 0
+        cells = anndata.read_h5ad("cells.h5ad")
+        assert (cells.X != expected.X).nnz == 0
+        assert list(cells.obs["cell_type"]) == list(expected.obs["cell_type"])
+
+
+def test_inspect_shows_the_model_and_its_genes(run, model):
+    assert repr(model) in run("inspect model.scmimic").output
+    shown = run("inspect model.scmimic --gene g58 --gene g59 --cell-type T").output
+    assert f"{model.correlation('T', ['g58', 'g59']).iloc[0, 1]:.3f}" in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit pilot.h5ad --cell-type leiden -o out.scmimic", "'leiden' is not a column"),
+        ("fit pilot.h5ad -o pilot.h5ad", "would replace an input"),
+        ("simulate pilot.h5ad --n-cells 5 -o out.h5ad", "pilot.h5ad: this is not a scmimic model"),
+        ("simulate model.scmimic --n-cells DC=5 -o out.h5ad", "no cell type is named"),
+        ("inspect model.scmimic --gene CD3E", "no gene 'CD3E'"),
+    ],
+)
+def test_bad_input_prints_one_line_and_writes_nothing(run, tmp_path, line, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = run(line)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "scmimic", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "simulate" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+def test_scanpy_clusters_simulated_pbmcs_into_their_types(shared, tmp_path):
+    import scanpy as sc
+
+    model, output = tmp_path / "m.scmimic", tmp_path / "sim.h5ad"
+    for line in (
+        f"fit {shared('data/pbmc3k_10x.h5ad')} --cell-type cell_type --seed 0 -o {model}",
+        f"simulate {model} --n-cells 2500 --seed 0 -o {output}",
+    ):
+        assert CliRunner().invoke(main, line).exit_code == 0
+    cells = sc.read_h5ad(output)
+    sc.pp.normalize_total(cells)
+    sc.pp.log1p(cells)
+    sc.pp.highly_variable_genes(cells, n_top_genes=2000, subset=True)
+    sc.pp.pca(cells, 20)
+    sc.pp.neighbors(cells, transformer="sklearn")
+    sc.tl.leiden(cells, flavor="igraph", resolution=0.6, n_iterations=2)
+    assert adjusted_rand_score(cells.obs["cell_type"], cells.obs["leiden"]) > 0.55
