@@ -20,6 +20,7 @@
 mod control;
 mod copula;
 pub mod counts;
+pub mod edit;
 mod error;
 mod fit;
 mod marginal;
@@ -28,6 +29,7 @@ mod memory;
 pub mod model;
 mod random;
 pub mod sample;
+pub mod zeros;
 
 pub use control::{Control, Progress};
 pub use copula::Copula;

@@ -28,6 +28,10 @@ def number(name: str, value: object) -> float:
     return float(value)
 
 
+def optional_number(name: str, value: object) -> float | None:
+    return None if value is None else number(name, value)
+
+
 def whole_number(name: str, value: object, *, minimum: int = 0, limit: int = _INTEGER_LIMIT) -> int:
     """Takes 1e6 as well as 1_000_000."""
     real = number(name, value)
@@ -42,6 +46,11 @@ def one_of(name: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
     return value
+
+
+def names_of(names: Iterable[object]) -> list[str]:
+    """One name may stand for a list of one."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def listing(names: Iterable[object], *, most: int = 30) -> str:

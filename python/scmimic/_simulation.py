@@ -56,7 +56,11 @@ class Simulation:
             "depth_factor": self.plan.depth_factor,
         }
         # A copy, so that renaming the output's genes leaves the model's alone.
-        return {"var": pd.DataFrame(index=self.model.genes.copy(deep=True)), "uns": {"scmimic": settings}}
+        return {
+            "var": pd.DataFrame(index=self.model.genes.copy(deep=True)),
+            "varm": self.model._truth(),
+            "uns": {"scmimic": settings},
+        }
 
     def to_anndata(self) -> AnnData:
         chunk = self.chunk(0, self.plan.n_blocks)

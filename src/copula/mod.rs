@@ -31,9 +31,18 @@ impl Copula {
     /// The loadings of genes, given by their positions in the type's list. A gene without any gets zeros.
     pub(crate) fn loadings_of(&self, positions: &[Option<usize>]) -> Matrix {
         let rows: Vec<_> = positions.iter().map(|&position| self.member(position?)).collect();
-        Matrix::from_fn(rows.len(), self.rank(), |row, factor| {
-            rows[row].map_or(0.0, |row| self.loadings.get(row, factor))
-        })
+        self.loadings.select_rows(&rows)
+    }
+
+    /// The copula of another list of genes, given by their old positions. New genes are independent.
+    pub(crate) fn select(&self, positions: &[Option<usize>]) -> Self {
+        let kept = (0..).zip(positions).filter_map(|(new, &old)| Some((new, self.member(old?)?)));
+        let (members, rows): (Vec<u32>, Vec<usize>) = kept.unzip();
+        if members.is_empty() {
+            return Self::default();
+        }
+        let residual = rows.iter().map(|&row| self.residual[row]).collect();
+        Self { members, loadings: self.loadings.select_rows(&rows.into_iter().map(Some).collect::<Vec<_>>()), residual }
     }
 
     pub(crate) fn member(&self, position: usize) -> Option<usize> {

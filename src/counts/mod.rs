@@ -71,6 +71,21 @@ impl<'a> Rows<'a> {
     pub fn slice(self, cells: Range<usize>) -> Self {
         Self { indptr: &self.indptr[cells.start..=cells.end], ..self }
     }
+
+    /// The genes and counts of all rows, one after another.
+    pub fn entries(self) -> (&'a [u32], &'a [u32]) {
+        let entries = self.indptr[0]..self.indptr[self.n_cells()];
+        (&self.genes[entries.clone()], &self.counts[entries])
+    }
+
+    /// Consecutive cells, about `n_nonzero` entries at a time.
+    pub(crate) fn chunks(self, n_nonzero: usize) -> Vec<Range<usize>> {
+        let after = |start: usize| {
+            let end = self.indptr.partition_point(|&entry| entry < self.indptr[start] + n_nonzero);
+            (start < self.n_cells()).then(|| start..end.clamp(start + 1, self.n_cells()))
+        };
+        std::iter::successors(after(0), |last| after(last.end)).collect()
+    }
 }
 
 /// Owned cells x genes counts in compressed sparse row form.
@@ -112,6 +127,23 @@ impl Csr {
             Self { genes: memory::zeros(n_nonzero)?, counts: memory::zeros(n_nonzero)?, ..Self::empty(n_genes) };
         matrix.clear();
         Ok(matrix)
+    }
+
+    /// With rows of these lengths, whose entries are still to be written.
+    pub(crate) fn with_row_lengths(n_genes: usize, lengths: impl Iterator<Item = usize>) -> Result<Self> {
+        let mut indptr = vec![0];
+        let n_nonzero = lengths.fold(0, |start, length| {
+            indptr.push(start + length);
+            start + length
+        });
+        Ok(Self { n_genes, indptr, genes: memory::zeros(n_nonzero)?, counts: memory::zeros(n_nonzero)? })
+    }
+
+    /// The genes and counts of each of consecutive chunks of cells, from the first cell on.
+    pub(crate) fn entries_mut(&mut self, chunks: &[Range<usize>]) -> Vec<(&mut [u32], &mut [u32])> {
+        let (mut genes, mut counts) = (&mut self.genes[..], &mut self.counts[..]);
+        let lengths = chunks.iter().map(|cells| self.indptr[cells.end] - self.indptr[cells.start]);
+        lengths.filter_map(|length| genes.split_off_mut(..length).zip(counts.split_off_mut(..length))).collect()
     }
 
     pub(crate) fn clear(&mut self) {

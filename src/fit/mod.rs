@@ -62,6 +62,7 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
             covariates: Vec::new(),
             samples: vec![Sample { levels: Vec::new(), share: 1.0, composition }],
             effects: Vec::new(),
+            contrast: None,
         })
     })
 }

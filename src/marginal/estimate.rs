@@ -22,6 +22,8 @@ pub enum Status {
     Stalled,
     /// Seen in too few of the type's cells to be fitted on them.
     TooRare,
+    /// Set by an edit.
+    Edited,
 }
 
 /// Which families may be chosen.

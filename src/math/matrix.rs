@@ -47,6 +47,11 @@ impl Matrix {
         &mut self.values[column * self.rows..][..self.rows]
     }
 
+    /// The given rows, with zeros in place of those that are `None`.
+    pub(crate) fn select_rows(&self, rows: &[Option<usize>]) -> Self {
+        Self::from_fn(rows.len(), self.columns, |row, column| rows[row].map_or(0.0, |row| self.get(row, column)))
+    }
+
     pub fn into_values(self) -> Vec<f32> {
         self.values
     }

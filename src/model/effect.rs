@@ -4,12 +4,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
 
+/// The covariates that fits and edits know. The effect of each has the same name.
+pub const CONDITION: &str = "condition";
+pub const BATCH: &str = "batch";
+pub const DONOR: &str = "donor";
+/// The effect of a donor within a condition, when donors are paired.
+pub const RESPONSE: &str = "response";
+/// The effect of condition that [`Model::with_de`](crate::Model::with_de) plants.
+pub const PLANTED: &str = "de";
+
 /// A label of cells other than their type, such as condition, batch or donor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Covariate {
     pub name: String,
     pub levels: Vec<String>,
+    /// Of the Dirichlet distribution from which new levels draw their type shares. Without it, all have the same.
+    pub concentration: Option<f64>,
+}
+
+impl Covariate {
+    pub fn new(name: &str, levels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { name: name.into(), levels: levels.into_iter().map(Into::into).collect(), concentration: None }
+    }
 }
 
 /// Cells that share a level of every covariate.
@@ -33,16 +50,38 @@ pub struct Effect {
     pub covariates: Vec<usize>,
     /// For each cell type, its genes x terms.
     pub coefficients: Vec<Matrix>,
+    pub spread: Option<Spread>,
+}
+
+/// How the coefficients of an effect vary from level to level, so that new levels can be drawn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spread {
+    /// For each cell type, the standard deviation of each of its genes.
+    pub sd: Vec<Vec<f32>>,
+    /// The correlation of a gene's coefficients between cell types.
+    pub shared: f32,
+}
+
+impl Spread {
+    pub(crate) fn scaled(mut self, factor: f64) -> Self {
+        self.sd.iter_mut().flatten().for_each(|sd| *sd *= factor as f32);
+        self
+    }
 }
 
 impl Effect {
+    pub fn new(name: &str, covariates: Vec<usize>, coefficients: Vec<Matrix>) -> Self {
+        Self { name: name.into(), covariates, coefficients, spread: None }
+    }
+
     /// The term of a cell that has these levels of the model's covariates.
     pub fn term(&self, covariates: &[Covariate], levels: &[u32]) -> usize {
         self.covariates.iter().fold(0, |term, &at| term * covariates[at].levels.len() + levels[at] as usize)
     }
 
     /// `None` if a covariate does not exist.
-    pub(super) fn n_terms(&self, covariates: &[Covariate]) -> Option<usize> {
+    pub(crate) fn n_terms(&self, covariates: &[Covariate]) -> Option<usize> {
         self.covariates.iter().try_fold(1_usize, |terms, &at| terms.checked_mul(covariates.get(at)?.levels.len()))
     }
 }

@@ -5,7 +5,6 @@ use faer::{Accum, Par};
 use serde::Serialize;
 
 use super::{Covariate, Gene, Parameters, Sample};
-use crate::error::ensure;
 use crate::{FitOptions, Marginal, Matrix, Result, Status, memory};
 
 /// The parts of a model that are small enough to print.
@@ -15,7 +14,8 @@ pub struct Summary<'a> {
     pub cell_types: Vec<TypeSummary<'a>>,
     pub covariates: &'a [Covariate],
     pub samples: &'a [Sample],
-    pub effects: Vec<&'a str>,
+    /// Each effect's name and covariates.
+    pub effects: Vec<(&'a str, &'a [usize])>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,9 +35,9 @@ pub struct TypeSummary<'a> {
 
 impl Parameters {
     pub fn summary(&self) -> Summary<'_> {
-        let cell_types = self.cell_types.iter().enumerate().map(|(index, cell_type)| TypeSummary {
+        let cell_types = self.cell_types.iter().zip(self.type_shares()).map(|(cell_type, share)| TypeSummary {
             name: &cell_type.name,
-            share: self.samples.iter().map(|sample| sample.share * sample.composition[index]).sum(),
+            share,
             n_cells: cell_type.n_cells,
             n_cells_used: cell_type.n_cells_used,
             library_size: cell_type.library_size,
@@ -51,7 +51,7 @@ impl Parameters {
             cell_types: cell_types.collect(),
             covariates: &self.covariates,
             samples: &self.samples,
-            effects: self.effects.iter().map(|effect| effect.name.as_str()).collect(),
+            effects: self.effects.iter().map(|effect| (effect.name.as_str(), &effect.covariates[..])).collect(),
         }
     }
 
@@ -67,7 +67,7 @@ impl Parameters {
     /// Genes x factors: how each gene's normal score depends on a cell type's factors.
     pub fn loadings(&self, cell_type: &str, genes: &[usize]) -> Result<Matrix> {
         let cell_type = &self.cell_types[self.cell_type_index(cell_type)?];
-        ensure!(genes.iter().all(|&gene| gene < self.genes.len()), "the model has only {} genes", self.genes.len());
+        self.ensure_genes(genes)?;
         Ok(cell_type.copula.loadings_of(&genes.iter().map(|&gene| cell_type.position(gene)).collect::<Vec<_>>()))
     }
 

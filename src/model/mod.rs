@@ -4,6 +4,7 @@ mod cell_type;
 mod effect;
 mod file;
 mod inspect;
+mod truth;
 mod validate;
 
 use std::ops::Deref;
@@ -12,10 +13,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use cell_type::{CellType, Gene};
-pub use effect::{Covariate, Effect, Sample};
+pub use effect::{BATCH, CONDITION, Covariate, DONOR, Effect, PLANTED, RESPONSE, Sample, Spread};
 pub use inspect::{Summary, TypeSummary};
+pub use truth::FoldChanges;
 
-use crate::error::position_of;
+use crate::error::{ensure, position_of};
 use crate::{FitOptions, Result};
 
 /// Everything that a model holds.
@@ -30,6 +32,8 @@ pub struct Parameters {
     /// Where simulated cells come from. A model without covariates has one sample.
     pub samples: Vec<Sample>,
     pub effects: Vec<Effect>,
+    /// Two cell types whose differences are the ground truth: the reference, and the other.
+    pub contrast: Option<[String; 2]>,
 }
 
 /// A handle on valid [`Parameters`], to which it dereferences. Cloning is cheap.
@@ -61,5 +65,31 @@ impl Deref for Model {
 impl Parameters {
     pub fn cell_type_index(&self, name: &str) -> Result<usize> {
         position_of("cell type", name, self.cell_types.iter().map(|cell_type| cell_type.name.as_str()))
+    }
+
+    pub fn covariate(&self, name: &str) -> Option<usize> {
+        self.covariates.iter().position(|covariate| covariate.name == name)
+    }
+
+    pub fn effect(&self, name: &str) -> Result<&Effect> {
+        Ok(&self.effects[position_of("effect", name, self.effects.iter().map(|effect| effect.name.as_str()))?])
+    }
+
+    /// Each cell type's share of all cells.
+    pub fn type_shares(&self) -> Vec<f64> {
+        let share = |index: usize| self.samples.iter().map(|sample| sample.share * sample.composition[index]).sum();
+        (0..self.cell_types.len()).map(share).collect()
+    }
+
+    /// For one name or more, all different.
+    pub(crate) fn cell_type_indices(&self, names: &[String]) -> Result<Vec<usize>> {
+        ensure!(!names.is_empty(), "at least one cell type must be named");
+        validate::ensure_distinct("cell type", names.iter())?;
+        names.iter().map(|name| self.cell_type_index(name)).collect()
+    }
+
+    pub(crate) fn ensure_genes(&self, genes: &[usize]) -> Result<()> {
+        ensure!(genes.iter().all(|&gene| gene < self.genes.len()), "the model has only {} genes", self.genes.len());
+        Ok(())
     }
 }

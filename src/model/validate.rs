@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{CellType, Effect, Parameters};
+use super::{CellType, Effect, Parameters, Spread};
 use crate::error::ensure;
 use crate::{MAX_THETA, MIN_THETA, Result};
 
@@ -18,6 +18,8 @@ impl Parameters {
         ensure_distinct("covariate", self.covariates.iter().map(|covariate| &covariate.name))?;
         for covariate in &self.covariates {
             ensure_distinct(&covariate.name, covariate.levels.iter())?;
+            let concentration = covariate.concentration.unwrap_or(1.0);
+            ensure!((1e-3..=1e9).contains(&concentration), "a concentration must lie from 0.001 to 1e9");
         }
         self.validate_samples()?;
         ensure_distinct("effect", self.effects.iter().map(|effect| &effect.name))?;
@@ -71,6 +73,12 @@ impl Parameters {
             "the effect {:?} needs a log fold change within ±{MAX_COEFFICIENT} for each type, gene and term",
             effect.name
         );
+        let is_sound = |spread: &Spread| {
+            (0.0..=1.0).contains(&spread.shared)
+                && spread.sd.iter().map(Vec::len).eq(self.cell_types.iter().map(|cell_type| cell_type.genes.len()))
+                && spread.sd.iter().flatten().all(|sd| (0.0..=MAX_COEFFICIENT).contains(sd))
+        };
+        ensure!(effect.spread.iter().all(is_sound), "the effect {:?} needs a spread for each gene", effect.name);
         Ok(())
     }
 }
@@ -79,7 +87,7 @@ fn are_shares(mut shares: impl Iterator<Item = f64> + Clone) -> bool {
     (shares.clone().sum::<f64>() - 1.0).abs() < 1e-6 && shares.all(|share| share >= 0.0)
 }
 
-fn ensure_distinct<'a>(kind: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
+pub(super) fn ensure_distinct<'a>(kind: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
     let mut seen = HashSet::new();
     for name in names {
         ensure!(seen.insert(name), "the {kind} {name:?} is named twice");

@@ -24,6 +24,9 @@ impl Block {
 
 /// All that decides the counts of one cell.
 pub(super) struct Cell<'a> {
+    /// In its block.
+    pub(super) row: usize,
+    pub(super) cell_type: usize,
     pub(super) genes: &'a TypeGenes,
     pub(super) scores: &'a [f32],
     pub(super) log_means: &'a [f32],
@@ -48,7 +51,7 @@ pub(super) struct CellBuffers {
 impl Plan {
     /// One block, on the calling thread. It depends on the plan and `index` alone.
     pub fn block(&self, index: usize) -> Result<Block> {
-        ensure!(index < self.n_blocks(), "there is no block {index}; the plan has {}", self.n_blocks());
+        self.ensure_blocks(&(index..index.saturating_add(1)))?;
         let mut block = Block::empty(self);
         self.fill_block(index, &mut Workspace::default(), &mut block)?;
         Ok(block)
@@ -123,6 +126,8 @@ impl Plan {
                     table.size_factor[cell] = size;
                     batch.fill(copula, in_batch, scores);
                     visit(Cell {
+                        row: cell,
+                        cell_type,
                         genes,
                         scores,
                         log_means,

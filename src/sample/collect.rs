@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::block::Workspace;
 use super::{Block, Plan};
-use crate::error::ensure;
 use crate::{Control, Result, memory};
 
 /// Blocks are drawn in waves and then copied into place. Longer waves idle less and hold more.
@@ -24,7 +23,7 @@ impl Plan {
 
     /// The cells of consecutive blocks.
     pub fn collect_blocks(&self, blocks: Range<usize>, control: &Control) -> Result<Block> {
-        ensure!(blocks.start < blocks.end && blocks.end <= self.n_blocks(), "the plan has no blocks {blocks:?}");
+        self.ensure_blocks(&blocks)?;
         let cells = self.cells_of(blocks.clone());
         let n_cells = cells.end - cells.start;
         control.install(|| {

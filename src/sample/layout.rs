@@ -154,7 +154,7 @@ fn ensure_allowed(n_cells: u64) -> Result<()> {
     Ok(())
 }
 
-fn shares_by_type(model: &Parameters, proportions: &[(String, f64)]) -> Result<Vec<f64>> {
+pub(crate) fn shares_by_type(model: &Parameters, proportions: &[(String, f64)]) -> Result<Vec<f64>> {
     let mut shares = vec![0.0; model.cell_types.len()];
     for (name, share) in proportions {
         ensure!((0.0..=1.0).contains(share), "the proportion of {name:?} must lie from 0 to 1, not {share}");

@@ -2,6 +2,7 @@
 
 mod block;
 mod collect;
+mod expected;
 mod layout;
 mod means;
 mod plan;
@@ -11,6 +12,7 @@ mod resequence;
 
 pub use block::Block;
 pub use layout::Group;
+pub(crate) use layout::shares_by_type;
 pub use plan::Plan;
 pub use quantile::{Quantiles, Shapes};
 pub use request::{CellTable, Cells, Depth, Request};

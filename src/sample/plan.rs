@@ -85,6 +85,15 @@ impl Plan {
         self.depth_factor
     }
 
+    pub(super) fn ensure_blocks(&self, blocks: &Range<usize>) -> Result<()> {
+        ensure!(
+            !blocks.is_empty() && blocks.end <= self.n_blocks(),
+            "{blocks:?} is not within the {} blocks",
+            self.n_blocks()
+        );
+        Ok(())
+    }
+
     pub(super) fn cells_of(&self, blocks: Range<usize>) -> Range<u64> {
         let start_of = |block: usize| (block as u64 * self.cells_per_block).min(self.n_cells());
         start_of(blocks.start)..start_of(blocks.end)

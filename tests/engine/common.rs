@@ -35,6 +35,7 @@ pub fn known_model() -> Model {
         covariates: Vec::new(),
         samples: vec![Sample { levels: Vec::new(), share: 1.0, composition: vec![0.75, 0.25] }],
         effects: Vec::new(),
+        contrast: None,
     };
     Model::new(parameters).unwrap()
 }

@@ -30,14 +30,10 @@ fn cell_sizes_and_an_effect_multiply_the_means() {
     let fold_changes = [4.0_f32, 0.5, 1.0, 2.0, 1.5];
     let with_treatment = |model: &mut scmimic::model::Parameters| {
         let coefficients = Matrix::from_fn(5, 2, |gene, term| term as f32 * fold_changes[gene].ln());
-        model.covariates.push(Covariate { name: "condition".into(), levels: vec!["control".into(), "treated".into()] });
+        model.covariates.push(Covariate::new("condition", ["control", "treated"]));
         model.samples =
             (0..2).map(|level| Sample { levels: vec![level], share: 0.5, composition: vec![0.5; 2] }).collect();
-        model.effects.push(Effect {
-            name: "condition".into(),
-            covariates: vec![0],
-            coefficients: vec![coefficients; 2],
-        });
+        model.effects.push(Effect::new("condition", vec![0], vec![coefficients; 2]));
         Ok(())
     };
     let model = known_model().edit(with_treatment).unwrap();

@@ -1,16 +1,20 @@
 //! The private extension module `scmimic._core`. It converts values and holds no statistics.
 
 mod arrays;
+mod edit;
 mod fit;
 mod model;
 mod sample;
 mod work;
+mod zeros;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    edit::register(module)?;
+    zeros::register(module)?;
     fit::register(module)?;
     model::register(module)?;
     sample::register(module)

@@ -1,12 +1,12 @@
 //! Python's handle on a plan, and the sampler's quantiles.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 use scmimic::sample::{Quantiles, Shapes};
 use scmimic::{Marginal, Request};
 
-use crate::arrays::{CsrArrays, from_csr};
+use crate::arrays::{CsrArrays, from_csr, from_matrix};
 use crate::model::Model;
 use crate::work::{Threads, run, to_python};
 
@@ -58,6 +58,17 @@ impl Plan {
     /// Raises MemoryError unless all cells fit in memory.
     fn ensure_room(&self) -> PyResult<()> {
         self.0.ensure_room(0..self.0.n_cells()).map(drop).map_err(to_python)
+    }
+
+    fn expected_counts<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: usize,
+        genes: Vec<usize>,
+        n_threads: Threads,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        from_matrix(py, run(py, n_threads, |control| self.0.expected_counts(start..stop, &genes, control))?)
     }
 
     fn collect<'py>(&self, py: Python<'py>, start: usize, stop: usize, n_threads: Threads) -> PyResult<Block<'py>> {

@@ -1,0 +1,172 @@
+"""Reading a model's parameters and ground truth."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from . import _core
+from ._arguments import listing, names_of
+
+
+class Parameters:
+    def __init__(self, handle: _core.Model) -> None:
+        self._handle = handle
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        return self._handle.summary()
+
+    @cached_property
+    def genes(self) -> "pd.Index[str]":
+        """The input's genes, in its order."""
+        return pd.Index(self._handle.genes())
+
+    @property
+    def cell_types(self) -> list[str]:
+        return [cell_type["name"] for cell_type in self._summary["cell_types"]]
+
+    @property
+    def covariates(self) -> dict[str, list[str]]:
+        """The levels of each label that cells have besides their type."""
+        return {covariate["name"]: list(covariate["levels"]) for covariate in self._summary["covariates"]}
+
+    @property
+    def effects(self) -> list[str]:
+        """The effects on the mean: fitted "condition" or planted "de", "batch", "donor", and "response"."""
+        return [name for name, _ in self._summary["effects"]]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the fit was told."""
+        return dict(self._summary["options"])
+
+    @property
+    def method(self) -> str:
+        return str(self.options["method"])
+
+    @property
+    def seed(self) -> int:
+        """The `rng` that repeats the fit."""
+        return int(self.options["seed"])
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each cell type.
+
+        Its `share` of simulated cells; its real cells (`n_cells`), those that dispersions and the copula were
+        fitted on (`n_cells_used`) and their mean `library_size`; the expected `counts_per_cell` when simulating;
+        the genes that it expresses (`n_genes`), those that are correlated (`n_copula_genes`), and the number of
+        factors (`rank`).
+        """
+        return pd.DataFrame(self._summary["cell_types"]).set_index("name").rename_axis("cell_type")
+
+    def marginals(self) -> pd.DataFrame:
+        """A row for each gene in each cell type.
+
+        A count is zero with probability `pi`, and otherwise negative binomial with mean `mu` and variance
+        `mu + mu**2 / theta`. `mean` is `(1 - pi) * mu`. `family` is "poisson", "zip", "nb", "zinb" or "zero".
+        `status` is "converged", "boundary" (theta is at its limit), "stalled" (the search ran out of steps),
+        "too_rare" or "edited". `chi_square` is Pearson's statistic of the fit, with `chi_square_df` degrees of freedom;
+        where those are 0, the gene has too few distinct counts to test.
+        """
+        columns = self._handle.marginals()
+        for name in ("family", "status"):
+            names, codes = columns[name]
+            columns[name] = np.array(names, object)[codes]
+        cell_types = np.repeat(np.array(self.cell_types, object), len(self.genes))
+        return pd.DataFrame({"cell_type": cell_types, "gene": np.tile(self.genes, len(self.cell_types)), **columns})
+
+    def correlation(self, cell_type: str, genes: Iterable[str]) -> pd.DataFrame:
+        """The copula correlation between genes in a cell type: that of their normal scores, not of their counts."""
+        positions = self._positions(genes)
+        names = self.genes[positions]
+        return pd.DataFrame(self._handle.correlation(str(cell_type), positions), index=names, columns=names)
+
+    def loadings(self, cell_type: str, genes: Iterable[str] | None = None) -> pd.DataFrame:
+        """Genes x factors: how each gene's normal score depends on the factors of a cell type."""
+        positions = self._positions(genes)
+        values = self._handle.loadings(str(cell_type), positions)
+        return pd.DataFrame(values, index=self.genes[positions]).rename_axis(columns="factor")
+
+    @property
+    def log2_fold_change(self) -> pd.DataFrame:
+        """Genes x cell types: the true log2 fold change of the second condition over the first. Null genes have 0."""
+        truth = self._truth()
+        if "log2_fold_change" not in truth:
+            remedy = 'read effect("condition", cell_type)' if truth else "plant some with with_de"
+            raise ValueError(f"the model does not have exactly two conditions to compare; {remedy}")
+        return truth["log2_fold_change"]
+
+    def effect(self, name: str, cell_type: str) -> pd.DataFrame:
+        """Genes x levels: the log2 factor that one of `effects` puts on each mean in a cell type."""
+        values = _core.log2_effect(self._handle, name, str(cell_type))
+        covariates = [self._summary["covariates"][at] for at in dict(self._summary["effects"])[name]]
+        levels = pd.MultiIndex.from_product(
+            [each["levels"] for each in covariates], names=[each["name"] for each in covariates]
+        )
+        return pd.DataFrame(
+            values, index=self.genes, columns=levels if levels.nlevels > 1 else levels.get_level_values(0)
+        )
+
+    def log2_sd(self, effect: str) -> pd.DataFrame:
+        """Genes x cell types: the standard deviation between the levels of "batch", "donor" or "response"."""
+        values = _core.log2_spread(self._handle, effect)
+        if values is None:
+            raise ValueError(f"the effect {effect!r} has fixed levels and no standard deviation")
+        return pd.DataFrame(values, index=self.genes, columns=self.cell_types)
+
+    def samples(self) -> pd.DataFrame:
+        """Samples x cell types: the share of all simulated cells in each. The index has the covariates."""
+        samples, covariates = self._summary["samples"], self.covariates
+        labels = {
+            name: [levels[sample["levels"][at]] for sample in samples]
+            for at, (name, levels) in enumerate(covariates.items())
+        }
+        index = pd.MultiIndex.from_frame(pd.DataFrame(labels)) if labels else None
+        shares = [np.multiply(sample["composition"], sample["share"]) for sample in samples]
+        return pd.DataFrame(shares, index=index, columns=self.cell_types)
+
+    def _truth(self) -> dict[str, pd.DataFrame]:
+        """The tables that go into `varm`. When there are several, each is named after what it compares."""
+        tables = _core.fold_changes(self._handle)
+        keys = [f"log2_fold_change_{'between_types' if name is None else name}" for name, _ in tables]
+        if len(tables) == 1 or (len(tables) == 2 and tables[1][0] is None):
+            keys[0] = "log2_fold_change"
+        frames = (pd.DataFrame(values.astype(float), index=self.genes, columns=self.cell_types) for _, values in tables)
+        return dict(zip(keys, frames, strict=True))
+
+    def _positions(self, genes: Iterable[str] | None) -> list[int]:
+        if genes is None:
+            return list(range(len(self.genes)))
+        names = pd.Index(names_of(genes), dtype=object)
+        if not (unknown := names[~names.isin(self.genes)]).empty:
+            raise KeyError(f"the model has no gene {listing(unknown, most=10)}")
+        if not (repeated := names[names.isin(self.genes[self.genes.duplicated()])]).empty:
+            raise ValueError(
+                f"several genes are named {listing(repeated)}; call var_names_make_unique() before fitting"
+            )
+        return list(self.genes.get_indexer_for(names).tolist())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Parameters) and self._handle == other._handle
+
+    def __hash__(self) -> int:
+        return hash((self.seed, len(self.genes)))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[_core.Model]]:
+        return type(self), (self._handle,)
+
+    def __repr__(self) -> str:
+        summary = self.summary()
+        lines = [
+            f"scmimic model ({self.method}, seed {self.seed}): {len(self.genes):,} genes, "
+            f"{len(summary):,} cell types, {summary['n_cells'].sum():,} real cells",
+            *(f"{name}: {listing(levels, most=8)}" for name, levels in self.covariates.items()),
+            *([f"effects: {listing(self.effects)}"] if self.effects else []),
+            summary.round({"share": 3, "library_size": 1, "counts_per_cell": 1}).to_string(
+                max_rows=40, index_names=False
+            ),
+        ]
+        return "\n".join(lines)

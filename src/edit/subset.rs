@@ -1,0 +1,65 @@
+//! Keeping some cell types or genes, with all that belongs to them.
+
+use crate::error::ensure;
+use crate::model::{Gene, Parameters};
+use crate::{Model, Result};
+
+impl Model {
+    /// Keeps these cell types, in this order. Their shares are scaled to add up to one.
+    pub fn with_cell_types(&self, names: &[String]) -> Result<Self> {
+        let kept = self.cell_type_indices(names)?;
+        fn pick<T: Clone>(all: &[T], kept: &[usize]) -> Vec<T> {
+            kept.iter().map(|&index| all[index].clone()).collect()
+        }
+        self.edit(|model| {
+            model.cell_types = pick(&model.cell_types, &kept);
+            for effect in &mut model.effects {
+                effect.coefficients = pick(&effect.coefficients, &kept);
+                effect.spread.iter_mut().for_each(|spread| spread.sd = pick(&spread.sd, &kept));
+            }
+            for sample in &mut model.samples {
+                sample.composition = pick(&sample.composition, &kept);
+                sample.share *= sample.composition.iter().sum::<f64>();
+            }
+            model.contrast.take_if(|pair| !pair.iter().all(|name| names.contains(name)));
+            model.normalise_samples();
+            Ok(())
+        })
+    }
+
+    /// Keeps these genes, in this order.
+    pub fn with_genes(&self, genes: &[usize]) -> Result<Self> {
+        let mut sorted = genes.to_vec();
+        sorted.sort_unstable();
+        self.ensure_genes(genes)?;
+        ensure!(sorted.is_sorted_by(|a, b| a < b), "a gene is named twice");
+        self.edit(|model| {
+            model.genes = genes.iter().map(|&gene| model.genes[gene].clone()).collect();
+            for (index, cell_type) in self.cell_types.iter().enumerate() {
+                let listed = (0..).zip(genes).filter_map(|(index, &gene)| {
+                    let position = cell_type.position(gene)?;
+                    Some((Gene { index, ..cell_type.genes[position] }, Some(position)))
+                });
+                model.relist(index, listed);
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Parameters {
+    /// Replaces a type's list of genes. Each comes with its old position, or none if it is new:
+    /// a new gene is independent, and no effect touches it.
+    pub(super) fn relist(&mut self, cell_type: usize, listed: impl Iterator<Item = (Gene, Option<usize>)>) {
+        let (genes, old): (Vec<_>, Vec<_>) = listed.unzip();
+        let of_type = &mut self.cell_types[cell_type];
+        (of_type.genes, of_type.copula) = (genes, of_type.copula.select(&old));
+        for effect in &mut self.effects {
+            effect.coefficients[cell_type] = effect.coefficients[cell_type].select_rows(&old);
+            if let Some(spread) = &mut effect.spread {
+                let sd = &mut spread.sd[cell_type];
+                *sd = old.iter().map(|position| position.map_or(0.0, |position| sd[position])).collect();
+            }
+        }
+    }
+}
