@@ -32,7 +32,7 @@ pub mod sample;
 pub mod zeros;
 
 pub use control::{Control, Progress};
-pub use copula::Copula;
+pub use copula::{Component, Copula, Population};
 pub use error::{Error, Result};
 pub use fit::{FitOptions, Labels, Method, Pilot, fit};
 pub use marginal::{ChiSquare, Family, MAX_THETA, MIN_THETA, Marginal, Status};

@@ -62,7 +62,7 @@ def pilot():
     )
 
 
-@pytest.fixture(scope="session", params=["scdesign2"])
+@pytest.fixture(scope="session", params=["factor", "scdesign2"])
 def method(request):
     return request.param
 

@@ -10,7 +10,7 @@ from ._counts import CountData, Counts
 from ._labels import LabelData, Labels, labels_of
 from ._model import Model
 
-METHODS = ("scdesign2",)
+METHODS = ("factor", "scdesign2")
 FAMILIES = ("auto", "poisson", "zip", "nb", "zinb")
 
 
@@ -18,7 +18,7 @@ def fit(
     adata: CountData,
     *,
     cell_type: LabelData | None = None,
-    method: Literal["scdesign2"] = "scdesign2",
+    method: Literal["factor", "scdesign2"] = "factor",
     layer: str | None = None,
     round_counts: bool = False,
     family: Literal["auto", "poisson", "zip", "nb", "zinb"] = "auto",
@@ -40,7 +40,8 @@ def fit(
     cell_type
         A column of `obs`, or a label for each cell. Without it, the cells are one population, "all".
     method
-        "scdesign2" is the method of Sun et al. (2021).
+        "factor" gives each cell a size, ties all genes together through a few factors, and lets the types borrow
+        from each other. "scdesign2" is the method of Sun et al. (2021).
     layer
         The layer that holds the counts, in place of `X`.
     round_counts
@@ -51,7 +52,7 @@ def fit(
     test_level
         The level of the likelihood ratio test for zero inflation.
     copula
-        Whether genes are correlated.
+        Whether genes are correlated, beyond what the size of a cell does to all of them.
     jitter
         scDesign2 only: randomise the distributional transform. Otherwise it takes the midpoints.
     zero_cutoff

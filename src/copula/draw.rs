@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use super::Copula;
+use super::{Copula, Population};
 use crate::random::{Stream, WideStream};
 
 /// Reusable from batch to batch.
@@ -22,17 +22,26 @@ impl Scores {
         copula.rank().clamp(16, 128)
     }
 
-    /// Draws the size and the factors of each cell from its own stream.
-    pub(crate) fn begin_batch(&mut self, copula: &Copula, cells: impl ExactSizeIterator<Item = Stream>) {
+    /// Draws the size and the factors of each cell from its own stream. A size that is given is kept.
+    pub(crate) fn begin_batch(&mut self, copula: &Copula, cells: impl ExactSizeIterator<Item = (Stream, Option<f32>)>) {
         let (n_cells, n_members, rank) = (cells.len(), copula.members.len(), copula.rank());
-        self.factors.resize(rank * n_cells, 0.0);
+        // A population draws its factors even if no gene follows them.
+        let n_factors = copula.population.as_ref().map_or(rank, Population::n_factors);
+        self.factors.resize(n_factors * n_cells, 0.0);
         self.noise.clear();
         self.sizes.clear();
-        for (cell, mut stream) in cells.enumerate() {
+        for (cell, (mut stream, size)) in cells.enumerate() {
             self.noise.push(WideStream::new(&mut stream));
-            self.sizes.push(1.0);
-            WideStream::new(&mut stream).fill_normal(&mut self.factors[cell * rank..][..rank]);
+            let factors = &mut self.factors[cell * n_factors..][..n_factors];
+            self.sizes.push(match &copula.population {
+                Some(population) => population.draw(size, &mut stream, factors),
+                None => {
+                    WideStream::new(&mut stream).fill_normal(factors);
+                    size.unwrap_or(1.0)
+                }
+            });
         }
+        self.factors.truncate(rank * n_cells);
         self.shared.resize(n_members * n_cells, 0.0);
         copula.loadings.multiply(&self.factors, n_cells, &mut self.shared);
     }
@@ -47,11 +56,22 @@ impl Scores {
 #[multiversion(targets = "simd")]
 fn mix(copula: &Copula, shared: &[f32], scores: &mut [f32]) {
     let parts = shared.iter().zip(&copula.residual);
-    if copula.members.len() == scores.len() {
-        scores.iter_mut().zip(parts).for_each(|(score, (shared, residual))| *score = shared + residual * *score);
+    if copula.calibration.columns() == 0 {
+        update(&copula.members, scores, parts, |noise, (shared, residual)| shared + residual * noise);
     } else {
-        for (&member, (shared, residual)) in copula.members.iter().zip(parts) {
-            scores[member as usize] = shared + residual * scores[member as usize];
-        }
+        let parts = parts.zip(copula.calibration.column(0).iter().zip(copula.calibration.column(1)));
+        update(&copula.members, scores, parts, |noise, ((shared, residual), (shift, scale))| {
+            shift + scale * (shared + residual * noise)
+        });
+    }
+}
+
+/// Turns each member's noise into its score.
+#[inline(always)]
+fn update<T>(members: &[u32], scores: &mut [f32], parts: impl Iterator<Item = T>, score: impl Fn(f32, T) -> f32) {
+    if members.len() == scores.len() {
+        scores.iter_mut().zip(parts).for_each(|(noise, part)| *noise = score(*noise, part));
+    } else {
+        members.iter().zip(parts).for_each(|(&at, part)| scores[at as usize] = score(scores[at as usize], part));
     }
 }

@@ -1,10 +1,12 @@
 //! What ties the genes of a cell type together: each gene's normal score is loadings · factors + noise.
 
 mod draw;
+mod population;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use draw::Scores;
+pub use population::{Component, Population};
 
 use crate::error::ensure;
 use crate::{Matrix, Result};
@@ -21,6 +23,11 @@ pub struct Copula {
     pub loadings: Matrix,
     /// The standard deviation of each member's own noise.
     pub residual: Vec<f32>,
+    /// Members x 2: a shift and a scale for each score, which keep the marginals true under the `population`.
+    /// Without columns, scores stay as they are.
+    pub calibration: Matrix,
+    /// Without one, factors are standard normal and every cell has size one.
+    pub population: Option<Population>,
 }
 
 impl Copula {
@@ -31,18 +38,28 @@ impl Copula {
     /// The loadings of genes, given by their positions in the type's list. A gene without any gets zeros.
     pub(crate) fn loadings_of(&self, positions: &[Option<usize>]) -> Matrix {
         let rows: Vec<_> = positions.iter().map(|&position| self.member(position?)).collect();
-        self.loadings.select_rows(&rows)
+        Matrix::from_fn(rows.len(), self.rank(), |row, factor| {
+            rows[row].map_or(0.0, |row| self.loadings.get(row, factor))
+        })
     }
 
-    /// The copula of another list of genes, given by their old positions. New genes are independent.
-    pub(crate) fn select(&self, positions: &[Option<usize>]) -> Self {
-        let kept = (0..).zip(positions).filter_map(|(new, &old)| Some((new, self.member(old?)?)));
+    /// The copula of another list of genes, each given by its position in the present list, or new and independent.
+    ///
+    /// Sizes stay as they are, so an empty list removes all correlation but that through the size.
+    pub fn select(&self, positions: &[Option<usize>]) -> Self {
+        let kept = (0..).zip(positions).filter_map(|(at, &position)| Some((at, self.member(position?)?)));
         let (members, rows): (Vec<u32>, Vec<usize>) = kept.unzip();
-        if members.is_empty() {
-            return Self::default();
+        let select = |matrix: &Matrix| {
+            let columns = if rows.is_empty() { 0 } else { matrix.columns() };
+            Matrix::from_fn(rows.len(), columns, |row, column| matrix.get(rows[row], column))
+        };
+        Self {
+            members,
+            loadings: select(&self.loadings),
+            residual: rows.iter().map(|&row| self.residual[row]).collect(),
+            calibration: select(&self.calibration),
+            population: self.population.clone(),
         }
-        let residual = rows.iter().map(|&row| self.residual[row]).collect();
-        Self { members, loadings: self.loadings.select_rows(&rows.into_iter().map(Some).collect::<Vec<_>>()), residual }
     }
 
     pub(crate) fn member(&self, position: usize) -> Option<usize> {
@@ -61,6 +78,18 @@ impl Copula {
                 && (!self.members.is_empty() || self.rank() == 0),
             "the copula needs loadings between -1 and 1 and a residual for each member"
         );
+        let is_calibrated = self.calibration.columns() == 2 && self.calibration.is_sound(self.members.len(), 5.0);
+        ensure!(
+            is_calibrated || self.calibration == Matrix::default(),
+            "the copula's calibration needs a shift and a scale within ±5 for each member"
+        );
+        if let Some(population) = &self.population {
+            population.validate()?;
+            ensure!(
+                self.members.is_empty() || population.n_factors() == self.rank(),
+                "the copula's loadings and its population must have the same factors"
+            );
+        }
         let mut variances: Vec<f32> = self.residual.iter().map(|residual| residual * residual).collect();
         for factor in 0..self.rank() {
             variances.iter_mut().zip(self.loadings.column(factor)).for_each(|(sum, loading)| *sum += loading * loading);

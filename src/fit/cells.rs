@@ -16,6 +16,8 @@ const GENES_PER_TASK: usize = 128;
 pub(crate) struct TypeCells<'a> {
     /// Of the sampled cells.
     columns: Columns,
+    /// The positive size factor of each.
+    pub(crate) sizes: Vec<f32>,
     exposures: Exposures,
     /// Of all the type's cells.
     pub(crate) n_cells: usize,
@@ -23,9 +25,8 @@ pub(crate) struct TypeCells<'a> {
 }
 
 impl<'a> TypeCells<'a> {
-    /// `sizes` has the positive size factor of each sampled cell.
-    pub(super) fn new(columns: Columns, sizes: &[f32], n_cells: usize, totals: &'a [GeneTotal]) -> Self {
-        Self { columns, exposures: Exposures::new(sizes), n_cells, totals }
+    pub(super) fn new(columns: Columns, sizes: Vec<f32>, n_cells: usize, totals: &'a [GeneTotal]) -> Self {
+        Self { columns, exposures: Exposures::new(&sizes), sizes, n_cells, totals }
     }
 
     pub(crate) fn n_sampled(&self) -> usize {
@@ -41,6 +42,11 @@ impl<'a> TypeCells<'a> {
         Cow::Borrowed(&self.exposures)
     }
 
+    /// A gene's mean count at an exposure of one, from all the type's cells.
+    pub(crate) fn mean(&self, total: &GeneTotal) -> f64 {
+        total.sum as f64 / (self.exposures(total.gene).total() * self.n_cells as f64 / self.n_sampled() as f64)
+    }
+
     /// Fits the marginals of some genes, and reports one unit of progress for each.
     pub(crate) fn marginals(&self, genes: &[GeneTotal], options: &FitOptions, control: &Control) -> Result<Vec<Gene>> {
         let choice = FamilyChoice::new(options.family, options.test_level);
@@ -54,7 +60,7 @@ impl<'a> TypeCells<'a> {
 
     fn marginal(&self, total: &GeneTotal, choice: FamilyChoice, histogram: &mut Histogram) -> Gene {
         let (column, exposures) = (self.column(total.gene), self.exposures(total.gene));
-        let mean = total.sum as f64 / (exposures.total() * self.n_cells as f64 / self.n_sampled() as f64);
+        let mean = self.mean(total);
         if column.is_empty() {
             return Gene { status: Status::TooRare, ..Gene::new(total.gene, Marginal::poisson(mean)) };
         }

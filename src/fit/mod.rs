@@ -1,6 +1,7 @@
 //! From real counts to a model: survey every cell, gather a sample of each type, and fit the types.
 
 mod cells;
+mod factor;
 mod options;
 mod pilot;
 mod scdesign2;
@@ -33,14 +34,21 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
 
         let arrange = |(cell_type, rows): (usize, crate::counts::Csr)| {
             let columns = Columns::new(rows.rows(), control)?;
-            let sizes = vec![1.0; columns.n_cells()];
-            Ok(TypeCells::new(columns, &sizes, members[cell_type].len(), &survey.totals[cell_type]))
+            let sizes = match options.method {
+                Method::Factor => factor::relative_sizes(&survey.library_sizes_of(&chosen[cell_type])),
+                Method::Scdesign2 => vec![1.0; columns.n_cells()],
+            };
+            Ok(TypeCells::new(columns, sizes, members[cell_type].len(), &survey.totals[cell_type]))
         };
         let cells = gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
 
         control.begin("Fitting", survey.totals.iter().map(|genes| 2 * genes.len() as u64).sum());
         let streams = Streams::new(options.seed, "fit");
         let fitted: Vec<_> = match options.method {
+            Method::Factor => {
+                let library_sizes: Vec<_> = members.iter().map(|cells| survey.library_sizes_of(cells)).collect();
+                factor::fit(&cells, &library_sizes, options, streams, control)?
+            }
             Method::Scdesign2 => (cells.par_iter().with_max_len(1).enumerate())
                 .map(|(cell_type, cells)| scdesign2::fit(cells, options, streams.child(cell_type as u64), control))
                 .collect::<Result<_>>()?,

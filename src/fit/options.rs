@@ -9,8 +9,10 @@ use crate::{Family, Result};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
-    /// Marginals without library sizes, and the sample correlation of the commonly seen genes.
+    /// Marginals with library sizes, and a few factors that tie all genes together. Types borrow from each other.
     #[default]
+    Factor,
+    /// Marginals without library sizes, and the sample correlation of the commonly seen genes.
     Scdesign2,
 }
 
@@ -23,7 +25,7 @@ pub struct FitOptions {
     pub family: Option<Family>,
     /// The level of the likelihood ratio test for zero inflation.
     pub test_level: f64,
-    /// Without a copula the genes are independent.
+    /// Without a copula the genes are independent, given the size of the cell.
     pub copula: bool,
     /// scDesign2 only: randomise the distributional transform. Otherwise it takes the midpoints.
     pub jitter: bool,

@@ -65,7 +65,7 @@ fn copula(
         })
         .collect::<Result<_>>()?;
     // The triangle has the scores' correlation, but its rows are no longer cells.
-    Ok(Copula { members, loadings: transposed_triangle(scores, control)?, residual })
+    Ok(Copula { members, loadings: transposed_triangle(scores, control)?, residual, ..Copula::default() })
 }
 
 /// Maps each cell's uniform draw into the step that the distribution function takes at its count.

@@ -53,6 +53,10 @@ impl Survey {
         Ok(Self { library_sizes, genes_detected, totals: totals.chunks(n_genes).map(seen).collect() })
     }
 
+    pub(super) fn library_sizes_of(&self, cells: &[u32]) -> Vec<u64> {
+        cells.iter().map(|&cell| self.library_sizes[cell as usize]).collect()
+    }
+
     pub(super) fn mean_library_size(&self, cells: &[u32]) -> f64 {
         cells.iter().map(|&cell| self.library_sizes[cell as usize] as f64).sum::<f64>() / cells.len() as f64
     }

@@ -17,9 +17,14 @@ pub struct ChiSquare {
 }
 
 impl ChiSquare {
+    /// Whether a gene with this many positive cells can fill enough classes for a test.
+    pub(crate) fn is_possible(positives: f64) -> bool {
+        positives >= 2.0 * MIN_CELLS_PER_CLASS
+    }
+
     pub(crate) fn new(histogram: &Histogram, exposures: &Exposures, marginal: Marginal) -> Self {
         let (n_cells, positives) = (histogram.total(|bin| bin.n_cells), histogram.total(|bin| bin.positives));
-        if positives < 2.0 * MIN_CELLS_PER_CLASS {
+        if !Self::is_possible(positives) {
             return Self::default();
         }
         let mut cumulatives = exposures.cumulatives(marginal);

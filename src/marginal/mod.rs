@@ -71,6 +71,11 @@ impl Marginal {
         (1.0 - self.pi) * self.mu
     }
 
+    /// The c in variance = mean + c · mean², from dispersion and extra zeros together.
+    pub(crate) fn excess_variation(&self) -> f64 {
+        (self.theta.recip() + self.pi) / (1.0 - self.pi)
+    }
+
     /// The same gene in a cell that is `factor` times as deep.
     pub fn scaled(self, factor: f64) -> Self {
         Self { mu: self.mu * factor, ..self }

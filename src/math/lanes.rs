@@ -94,6 +94,22 @@ pub(crate) fn outer_tail(z: f32) -> f32 {
     exp(-0.5 * z * z) * t * polynomial(t, MILLS)
 }
 
+#[inline(always)]
+pub(crate) fn normal_density(z: f32) -> f32 {
+    0.3989423 * exp(-0.5 * z * z)
+}
+
+/// For a length that is a multiple of four.
+#[inline(always)]
+pub(crate) fn dot<const N: usize>(left: &[f32; N], right: &[f32; N]) -> f32 {
+    const { assert!(N.is_multiple_of(4)) };
+    let mut sums = [0.0; 4];
+    for at in 0..N {
+        sums[at % 4] += left[at] * right[at];
+    }
+    (sums[0] + sums[2]) + (sums[1] + sums[3])
+}
+
 /// The z with P(Z < z) = `below` and P(Z > z) = `above`. Taking both keeps either tail accurate.
 #[inline(always)]
 pub(crate) fn normal_score(below: f32, above: f32) -> f32 {

@@ -116,13 +116,13 @@ impl Plan {
             let (genes, copula) = (&self.genes[cell_type], &self.model.cell_types[cell_type].copula);
             scores.resize(genes.indices.len(), 0.0);
             for members in of_type.chunks(Scores::cells_per_batch(copula)) {
-                batch.begin_batch(copula, members.iter().map(|&cell| streams.stream(cells.start + cell as u64)));
+                let given = |cell: u64| (streams.stream(cell), self.layout.size_factors.get(cell as usize).copied());
+                batch.begin_batch(copula, members.iter().map(|&cell| given(cells.start + cell as u64)));
                 for (in_batch, &cell) in members.iter().enumerate() {
                     if last_group.replace(groups[cell]) != Some(groups[cell]) {
                         genes.fill_log_means(&self.model, group_of(cell), log_means);
                     }
-                    let given = self.layout.size_factors.get(cells.start as usize + cell);
-                    let size = given.copied().unwrap_or(batch.sizes[in_batch]);
+                    let size = batch.sizes[in_batch];
                     table.size_factor[cell] = size;
                     batch.fill(copula, in_batch, scores);
                     visit(Cell {

@@ -26,6 +26,7 @@ pub fn known_model() -> Model {
             members: vec![2, 3, 4],
             loadings: Matrix::from_fn(3, 1, |row, _| loadings[row]),
             residual: loadings.map(|loading| (1.0 - loading * loading).sqrt()).into(),
+            ..Copula::default()
         },
     };
     let parameters = Parameters {

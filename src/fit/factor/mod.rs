@@ -1,0 +1,90 @@
+//! The factor model: marginals with cell sizes, and a low-rank copula over all genes.
+//!
+//! What a type's own cells leave uncertain is shrunk toward what similar genes and the other types predict.
+
+mod calibration;
+mod covariates;
+mod dispersions;
+mod empirical_bayes;
+mod ladder;
+mod loadings;
+mod means;
+mod mixture;
+mod scores;
+mod sizes;
+mod subspace;
+mod transform;
+
+use rayon::prelude::*;
+
+use super::FitOptions;
+use super::cells::TypeCells;
+use crate::copula::Population;
+use crate::model::Gene;
+use crate::random::Streams;
+use crate::{Control, Copula, Matrix, Result};
+use covariates::Covariates;
+use means::Profiles;
+use scores::Regressions;
+use sizes::LogSizes;
+pub(super) use sizes::relative_sizes;
+
+/// The most factors that a type can have, that of depth included. Each adds about 1% to the time of sampling.
+const MAX_RANK: usize = 16;
+/// A type with fewer cells takes the other types' factors, since its own would describe single cells.
+const MIN_CELLS: usize = 10;
+
+/// Fits all types together, from their sampled cells and the library sizes of all their cells.
+///
+/// Reports two units of progress for each gene seen in a type.
+pub(super) fn fit(
+    cells: &[TypeCells<'_>],
+    library_sizes: &[Vec<u64>],
+    options: &FitOptions,
+    streams: Streams,
+    control: &Control,
+) -> Result<Vec<(Vec<Gene>, Copula)>> {
+    // A type without any count expresses nothing, and has nothing to lend.
+    let (cells_with_counts, library_sizes): (Vec<_>, Vec<_>) =
+        cells.iter().zip(library_sizes).filter(|(cells, _)| !cells.totals.is_empty()).unzip();
+    let mut fitted = fit_types(&cells_with_counts, LogSizes::of_types(&library_sizes), options, streams, control)?;
+    fitted.reverse();
+    Ok(cells.iter().map(|cells| fitted.pop_if(|_| !cells.totals.is_empty()).unwrap_or_default()).collect())
+}
+
+fn fit_types(
+    cells: &[&TypeCells<'_>],
+    log_sizes: Vec<LogSizes>,
+    options: &FitOptions,
+    streams: Streams,
+    control: &Control,
+) -> Result<Vec<(Vec<Gene>, Copula)>> {
+    let types = || (0..cells.len()).into_par_iter().with_max_len(1);
+    let profiles = Profiles::new(cells)?;
+    let marginals = |cell_type: usize| {
+        let mut genes = dispersions::fit(cells[cell_type], &profiles.genes, options, control)?;
+        profiles.shrink(cell_type, cells[cell_type], &mut genes);
+        Ok(genes)
+    };
+    let genes: Vec<Vec<Gene>> = types().map(marginals).collect::<Result<_>>()?;
+
+    let regressions = options.copula.then(|| Regressions::new(cells, &genes, streams, control)).transpose()?;
+    let copula = |cell_type: usize| {
+        let genes = &genes[cell_type];
+        let (loadings, components) = match &regressions {
+            Some(regressions) => {
+                let covariates = Covariates::new(cell_type, genes, regressions, &profiles);
+                loadings::fit(&regressions.types[cell_type], genes, &covariates)
+            }
+            None => (Matrix::zeros(genes.len(), 1), mixture::standard(1)),
+        };
+        let population: Population = log_sizes[cell_type].population(components, genes, &loadings);
+        let copula = match regressions {
+            Some(_) => calibration::calibrate(genes, &loadings, population, control)?,
+            None => Copula { population: Some(population), ..Copula::default() },
+        };
+        control.advance(cells[cell_type].totals.len() as u64).map(|()| copula)
+    };
+    let copulas: Vec<Copula> = types().map(copula).collect::<Result<_>>()?;
+    Ok(genes.into_iter().zip(copulas).collect())
+}
