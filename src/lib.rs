@@ -21,6 +21,7 @@ mod control;
 mod copula;
 pub mod counts;
 pub mod edit;
+mod effects;
 mod error;
 mod fit;
 mod marginal;

@@ -58,6 +58,7 @@ def fit(
     blocks: Iterable[_Rows],
     genes: list[str],
     cell_types: _Labels,
+    covariates: list[_Labels | None],
     options: dict[str, Any],
     n_threads: int | None,
 ) -> Model: ...

@@ -18,6 +18,9 @@ def fit(
     adata: CountData,
     *,
     cell_type: LabelData | None = None,
+    condition: LabelData | None = None,
+    batch: LabelData | None = None,
+    donor: LabelData | None = None,
     method: Literal["factor", "scdesign2"] = "factor",
     layer: str | None = None,
     round_counts: bool = False,
@@ -39,6 +42,9 @@ def fit(
         Cells x genes: an AnnData, a DataFrame, or a SciPy or NumPy array of any numeric type.
     cell_type
         A column of `obs`, or a label for each cell. Without it, the cells are one population, "all".
+    condition, batch, donor
+        Further columns or labels, whose effects on each gene are learned. The first condition (its first category,
+        or else the first in sorted order) is the reference. Donors may be nested in conditions or paired.
     method
         "factor" gives each cell a size, ties all genes together through a few factors, and lets the types borrow
         from each other. "scdesign2" is the method of Sun et al. (2021).
@@ -78,9 +84,11 @@ def fit(
         "min_cells": whole_number("min_cells", min_cells, minimum=1, limit=2**32),
         "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
     }
-    counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type])
+    columns = {"condition": condition, "batch": batch, "donor": donor}
+    counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type, *columns.values()])
     if cell_type is None:
         cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
     else:
         cell_types = labels_of(counts.obs, cell_type, "cell_type")
-    return Model(_core.fit(counts, counts.genes.tolist(), cell_types, options, n_threads))
+    covariates = [None if labels is None else labels_of(counts.obs, labels, name) for name, labels in columns.items()]
+    return Model(_core.fit(counts, counts.genes.tolist(), cell_types, covariates, options, n_threads))

@@ -50,8 +50,12 @@ impl Copula {
         let kept = (0..).zip(positions).filter_map(|(at, &position)| Some((at, self.member(position?)?)));
         let (members, rows): (Vec<u32>, Vec<usize>) = kept.unzip();
         let select = |matrix: &Matrix| {
-            let columns = if rows.is_empty() { 0 } else { matrix.columns() };
-            Matrix::from_fn(rows.len(), columns, |row, column| matrix.get(rows[row], column))
+            let is_empty = rows.is_empty() || matrix.columns() == 0;
+            if is_empty {
+                Matrix::default()
+            } else {
+                matrix.select_rows(&Vec::from_iter(rows.iter().copied().map(Some)))
+            }
         };
         Self {
             members,

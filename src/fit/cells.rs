@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::FitOptions;
 use super::survey::GeneTotal;
 use crate::counts::{Column, Columns};
+use crate::effects::TypeEffects;
 use crate::marginal::{Exposures, FamilyChoice, Histogram, estimate};
 use crate::model::Gene;
 use crate::{ChiSquare, Control, Marginal, Result, Status};
@@ -19,14 +20,21 @@ pub(crate) struct TypeCells<'a> {
     /// The positive size factor of each.
     pub(crate) sizes: Vec<f32>,
     exposures: Exposures,
+    pub(super) effects: TypeEffects,
     /// Of all the type's cells.
     pub(crate) n_cells: usize,
     pub(crate) totals: &'a [GeneTotal],
 }
 
 impl<'a> TypeCells<'a> {
-    pub(super) fn new(columns: Columns, sizes: Vec<f32>, n_cells: usize, totals: &'a [GeneTotal]) -> Self {
-        Self { columns, exposures: Exposures::new(&sizes), sizes, n_cells, totals }
+    pub(super) fn new(
+        columns: Columns,
+        sizes: Vec<f32>,
+        effects: TypeEffects,
+        n_cells: usize,
+        totals: &'a [GeneTotal],
+    ) -> Self {
+        Self { columns, exposures: Exposures::new(&sizes), sizes, effects, n_cells, totals }
     }
 
     pub(crate) fn n_sampled(&self) -> usize {
@@ -37,14 +45,26 @@ impl<'a> TypeCells<'a> {
         self.columns.column(gene as usize)
     }
 
-    /// The factor on a gene's mean in each sampled cell.
-    pub(crate) fn exposures(&self, _gene: u32) -> Cow<'_, Exposures> {
-        Cow::Borrowed(&self.exposures)
+    /// The factor on a gene's mean in each sampled cell. Effects are scaled so that they leave its total as it is.
+    pub(crate) fn exposures(&self, gene: u32) -> Cow<'_, Exposures> {
+        match self.effects.exposures(gene, &self.sizes) {
+            Some((exposures, _)) => Cow::Owned(Exposures::new(&exposures)),
+            None => Cow::Borrowed(&self.exposures),
+        }
     }
 
     /// A gene's mean count at an exposure of one, from all the type's cells.
     pub(crate) fn mean(&self, total: &GeneTotal) -> f64 {
-        total.sum as f64 / (self.exposures(total.gene).total() * self.n_cells as f64 / self.n_sampled() as f64)
+        total.sum as f64 / (self.exposures.total() * self.n_cells as f64 / self.n_sampled() as f64)
+    }
+
+    /// Turns fitted means, which are averages over the pilot's samples, into means before any effect.
+    pub(super) fn remove_effects(&self, genes: &mut [Gene]) {
+        genes.par_iter_mut().for_each(|gene| {
+            if let Some((_, mean_effect)) = self.effects.exposures(gene.index, &self.sizes) {
+                gene.marginal.mu /= mean_effect;
+            }
+        });
     }
 
     /// Fits the marginals of some genes, and reports one unit of progress for each.

@@ -14,7 +14,8 @@ pub use options::{FitOptions, Method};
 pub use pilot::{Labels, Pilot};
 
 use crate::counts::{Columns, RowBlocks};
-use crate::model::{CellType, Parameters, Sample};
+use crate::effects::{self, Design, TypeEffects};
+use crate::model::{CellType, Parameters};
 use crate::random::Streams;
 use crate::{Control, Model, Result};
 use cells::TypeCells;
@@ -27,6 +28,7 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
     options.validate()?;
     pilot.validate()?;
     let members = pilot.cell_types.members("cell type")?;
+    let design = Design::new(pilot)?;
     control.install(|| {
         let survey = Survey::new(counts, pilot, control)?;
         let chosen = subsample::choose(&members, &survey, options);
@@ -34,25 +36,38 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
 
         let arrange = |(cell_type, rows): (usize, crate::counts::Csr)| {
             let columns = Columns::new(rows.rows(), control)?;
-            let sizes = match options.method {
-                Method::Factor => factor::relative_sizes(&survey.library_sizes_of(&chosen[cell_type])),
-                Method::Scdesign2 => vec![1.0; columns.n_cells()],
-            };
-            Ok(TypeCells::new(columns, sizes, members[cell_type].len(), &survey.totals[cell_type]))
+            let (totals, chosen) = (&survey.totals[cell_type], &chosen[cell_type]);
+            let mut sizes = factor::relative_sizes(&survey.library_sizes_of(chosen));
+            let seen = totals.iter().map(|total| total.gene).collect();
+            let effects = TypeEffects::new(&design, chosen, &sizes, &columns, seen, control)?;
+            match options.method {
+                Method::Factor => {
+                    sizes.iter_mut().zip(effects.depths(&design, chosen)).for_each(|(size, depth)| *size /= depth)
+                }
+                Method::Scdesign2 => sizes.fill(1.0),
+            }
+            Ok(TypeCells::new(columns, sizes, effects, members[cell_type].len(), totals))
         };
         let cells = gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
 
         control.begin("Fitting", survey.totals.iter().map(|genes| 2 * genes.len() as u64).sum());
         let streams = Streams::new(options.seed, "fit");
-        let fitted: Vec<_> = match options.method {
+        let mut fitted: Vec<_> = match options.method {
             Method::Factor => {
-                let library_sizes: Vec<_> = members.iter().map(|cells| survey.library_sizes_of(cells)).collect();
+                let without_batches = |(members, cells): (&Vec<u32>, &TypeCells<'_>)| {
+                    let sizes =
+                        survey.library_sizes_of(members).into_iter().zip(cells.effects.depths(&design, members));
+                    sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
+                };
+                let library_sizes: Vec<_> = members.iter().zip(&cells).map(without_batches).collect();
                 factor::fit(&cells, &library_sizes, options, streams, control)?
             }
             Method::Scdesign2 => (cells.par_iter().with_max_len(1).enumerate())
                 .map(|(cell_type, cells)| scdesign2::fit(cells, options, streams.child(cell_type as u64), control))
                 .collect::<Result<_>>()?,
         };
+
+        cells.iter().zip(&mut fitted).for_each(|(cells, (genes, _))| cells.remove_effects(genes));
 
         let describe = |(cell_type, (genes, copula)): (usize, _)| CellType {
             name: pilot.cell_types.names[cell_type].clone(),
@@ -62,14 +77,15 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
             genes,
             copula,
         };
-        let composition = members.iter().map(|cells| cells.len() as f64 / pilot.n_cells() as f64).collect();
+        let cell_types: Vec<_> = fitted.into_iter().enumerate().map(describe).collect();
+        let effects: Vec<_> = cells.iter().map(|cells| &cells.effects).collect();
         Model::new(Parameters {
             options: options.clone(),
             genes: pilot.genes.clone(),
-            cell_types: fitted.into_iter().enumerate().map(describe).collect(),
-            covariates: Vec::new(),
-            samples: vec![Sample { levels: Vec::new(), share: 1.0, composition }],
-            effects: Vec::new(),
+            effects: effects::assemble(&design, &effects, &cell_types, pilot.genes.len()),
+            cell_types,
+            covariates: design.covariates.clone(),
+            samples: design.samples.clone(),
             contrast: None,
         })
     })

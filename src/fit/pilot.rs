@@ -50,11 +50,21 @@ impl Labels {
 pub struct Pilot {
     pub genes: Vec<String>,
     pub cell_types: Labels,
+    /// The model learns an effect of each of these that is given. The first condition is the reference.
+    pub conditions: Option<Labels>,
+    pub batches: Option<Labels>,
+    pub donors: Option<Labels>,
 }
 
 impl Pilot {
     pub fn new(genes: impl IntoIterator<Item = impl Into<String>>, cell_types: Labels) -> Self {
-        Self { genes: genes.into_iter().map(Into::into).collect(), cell_types }
+        Self {
+            genes: genes.into_iter().map(Into::into).collect(),
+            cell_types,
+            conditions: None,
+            batches: None,
+            donors: None,
+        }
     }
 
     pub(super) fn n_cells(&self) -> usize {

@@ -43,10 +43,12 @@ fn fit(
     blocks: Py<PyAny>,
     genes: Vec<String>,
     cell_types: LabelArrays<'_>,
+    covariates: [Option<LabelArrays<'_>>; 3],
     options: &Bound<'_, PyAny>,
     n_threads: Threads,
 ) -> PyResult<Model> {
-    let (blocks, pilot) = (PythonBlocks(blocks), Pilot::new(genes, cell_types.into()));
+    let (blocks, mut pilot) = (PythonBlocks(blocks), Pilot::new(genes, cell_types.into()));
+    [pilot.conditions, pilot.batches, pilot.donors] = covariates.map(|labels| labels.map(Into::into));
     let options: FitOptions = depythonize(options)?;
     run(py, n_threads, |control| scmimic::fit(&blocks, &pilot, &options, control)).map(Model)
 }

@@ -1,0 +1,166 @@
+//! The effects on the genes of one cell type.
+
+use rayon::prelude::*;
+
+use super::groupings::Groupings;
+use super::pseudobulk::{Pseudobulk, SampleSizes, Structure};
+use super::{Design, spread};
+use crate::counts::Columns;
+use crate::math::lanes;
+use crate::model::{BATCH, CONDITION, Sample};
+use crate::{Control, Matrix, Result};
+
+/// In natural logarithms. A gene that one condition never shows gets no further than this.
+const MAX_COEFFICIENT: f64 = 9.0;
+
+pub(super) struct TypeEffect {
+    /// The seen genes x terms.
+    pub(super) coefficients: Matrix,
+    /// What each term adds to every gene, seen or not: the depth of a batch.
+    pub(super) log_depths: Vec<f32>,
+    /// Of each seen gene, unless the type's cells cannot tell.
+    pub(super) sd: Option<Vec<f32>>,
+    /// For each of the type's samples.
+    term_of_sample: Vec<usize>,
+}
+
+pub(crate) struct TypeEffects {
+    /// The genes seen in the type, ascending.
+    pub(super) genes: Vec<u32>,
+    pub(super) effects: Vec<TypeEffect>,
+    /// Among the type's samples.
+    sample_of_cell: Vec<u32>,
+}
+
+impl TypeEffects {
+    /// `cells` are the pilot's cells that `columns` holds, and `sizes` their positive library sizes over the mean.
+    pub(crate) fn new(
+        design: &Design,
+        cells: &[u32],
+        sizes: &[f32],
+        columns: &Columns,
+        genes: Vec<u32>,
+        control: &Control,
+    ) -> Result<Self> {
+        let mut present: Vec<usize> = cells.iter().map(|&cell| design.sample_of_cell[cell as usize] as usize).collect();
+        let sample_of_cell = present.clone();
+        present.sort_unstable();
+        present.dedup();
+        let sample_of_cell: Vec<u32> =
+            sample_of_cell.iter().map(|sample| present.partition_point(|other| other < sample) as u32).collect();
+        if design.effects.is_empty() {
+            return Ok(Self { genes, effects: Vec::new(), sample_of_cell });
+        }
+        let mut samples = vec![SampleSizes::default(); present.len()];
+        for (&sample, size) in sample_of_cell.iter().zip(sizes.iter().map(|&size| f64::from(size))) {
+            let SampleSizes { n_cells, sum, squares } = samples[sample as usize];
+            samples[sample as usize] =
+                SampleSizes { n_cells: n_cells + 1.0, sum: sum + size, squares: squares + size * size };
+        }
+        let structure = Structure::new(Groupings::new(design, &present), samples);
+        let sum =
+            |&gene: &u32| Pseudobulk::new(columns.column(gene as usize), &sample_of_cell, sizes, &structure.samples);
+        let pseudobulks: Vec<Pseudobulk> = genes.par_iter().map(sum).collect();
+
+        let variances = variances(design, &structure, &pseudobulks, control)?;
+        let factors: Vec<Vec<Vec<f64>>> = (pseudobulks.par_iter().zip(&variances))
+            .map(|(gene, variances)| control.check().map(|()| structure.factors(gene, variances)))
+            .collect::<Result<_>>()?;
+        let effects =
+            (0..design.effects.len()).map(|effect| TypeEffect::new(design, &structure, effect, &factors, &variances));
+        Ok(Self { genes, effects: effects.collect(), sample_of_cell })
+    }
+
+    /// For cells of the pilot that have this type, the depth that is due to their batch.
+    pub(crate) fn depths(&self, design: &Design, cells: &[u32]) -> Vec<f32> {
+        let depth = |sample: &Sample| {
+            let effects = design.effects.iter().zip(&self.effects);
+            effects
+                .map(|(effect, fitted)| fitted.log_depths[effect.term(&design.covariates, &sample.levels)])
+                .sum::<f32>()
+                .exp()
+        };
+        let by_sample: Vec<f32> = design.samples.iter().map(depth).collect();
+        cells.iter().map(|&cell| by_sample[design.sample_of_cell[cell as usize] as usize]).collect()
+    }
+
+    /// Each cell's size times the effects on a gene over their mean, and that mean. Nothing without effects.
+    pub(crate) fn exposures(&self, gene: u32, sizes: &[f32]) -> Option<(Vec<f32>, f64)> {
+        let n_samples = self.effects.first()?.term_of_sample.len();
+        let row = self.genes.binary_search(&gene).ok();
+        let coefficient = |effect: &TypeEffect, sample: usize| {
+            let term = effect.term_of_sample[sample];
+            effect.log_depths[term] + row.map_or(0.0, |row| effect.coefficients.get(row, term))
+        };
+        let factor = |sample| self.effects.iter().map(|effect| coefficient(effect, sample)).sum::<f32>().exp();
+        let factors: Vec<f32> = (0..n_samples).map(factor).collect();
+        let mut exposures: Vec<f32> =
+            self.sample_of_cell.iter().zip(sizes).map(|(&sample, size)| size * factors[sample as usize]).collect();
+        let mean = lanes::sum_of(&exposures, |exposure| exposure) / lanes::sum_of(sizes, |size| size);
+        let scale = mean.recip() as f32;
+        exposures.iter_mut().for_each(|exposure| *exposure *= scale);
+        Some((exposures, mean))
+    }
+}
+
+/// For each gene and effect, the variance of its factors.
+fn variances(design: &Design, structure: &Structure, genes: &[Pseudobulk], control: &Control) -> Result<Vec<Vec<f64>>> {
+    let mut variances = vec![vec![0.0; design.effects.len()]; genes.len()];
+    for effect in (0..design.effects.len()).rev().filter(|&effect| structure.degrees[effect] > 0) {
+        let evidence: Vec<_> = (genes.par_iter().zip(&variances))
+            .map(|(gene, variances)| control.check().map(|()| structure.evidence(gene, effect, variances)))
+            .collect::<Result<_>>()?;
+        let estimates = if design.effects[effect].name == CONDITION {
+            spread::sparse(&evidence, structure.degrees[effect])
+        } else {
+            spread::moderated(
+                &evidence,
+                &genes.iter().map(Pseudobulk::total).collect::<Vec<_>>(),
+                structure.degrees[effect],
+            )
+        };
+        variances.iter_mut().zip(estimates).for_each(|(variances, estimate)| variances[effect] = estimate);
+    }
+    Ok(variances)
+}
+
+impl TypeEffect {
+    fn new(
+        design: &Design,
+        structure: &Structure,
+        effect: usize,
+        factors: &[Vec<Vec<f64>>],
+        variances: &[Vec<f64>],
+    ) -> Self {
+        let (grouping, name) = (&structure.groupings.0[effect], &design.effects[effect].name);
+        let n_terms = design.effects[effect].n_terms(&design.covariates).unwrap_or(0);
+        let mut coefficients = Matrix::zeros(factors.len(), n_terms);
+        for (gene, factors) in factors.iter().map(|factors| &factors[effect]).enumerate() {
+            // The marginals then describe the first condition, and the average batch and donor.
+            let centre =
+                if name == CONDITION { factors[0] } else { factors.iter().sum::<f64>() / factors.len() as f64 };
+            for (&term, factor) in grouping.terms.iter().zip(factors) {
+                coefficients.column_mut(term)[gene] =
+                    (factor / centre).ln().clamp(-MAX_COEFFICIENT, MAX_COEFFICIENT) as f32;
+            }
+        }
+        let mut log_depths = vec![0.0; n_terms];
+        if name == BATCH {
+            let mut levels = vec![(0.0, 0.0); grouping.terms.len()];
+            for (&level, sizes) in grouping.level_of.iter().zip(&structure.samples) {
+                levels[level] = (levels[level].0 + sizes.sum, levels[level].1 + sizes.n_cells);
+            }
+            for (&term, (sum, n_cells)) in grouping.terms.iter().zip(levels) {
+                // One made-up cell of the usual size keeps a batch of a few cells from getting their sizes.
+                log_depths[term] = ((sum + 1.0) / (n_cells + 1.0)).ln().clamp(-MAX_COEFFICIENT, MAX_COEFFICIENT) as f32;
+            }
+        }
+        let sd = |variances: &Vec<f64>| variances[effect].ln_1p().sqrt() as f32;
+        Self {
+            coefficients,
+            log_depths,
+            sd: (structure.degrees[effect] > 0 && name != CONDITION).then(|| variances.iter().map(sd).collect()),
+            term_of_sample: grouping.level_of.iter().map(|&level| grouping.terms[level]).collect(),
+        }
+    }
+}
