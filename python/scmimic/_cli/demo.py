@@ -14,7 +14,7 @@ from . import options
 @click.command("demo")
 @click.option("-o", "--output", type=options.OUTPUT, default="scmimic-demo", help="The folder to write to.")
 def command(output: Path) -> None:
-    """Fit a model and simulate from it, without any download."""
+    """Fit a model, simulate from it and write a report, without any download."""
     with resources.as_file(resources.files("scmimic") / "data" / "pbmc3k.scmimic") as shipped:
         pilot = scmimic.load(shipped).simulate(2_638, rng=0)
     click.echo(
@@ -30,3 +30,7 @@ def command(output: Path) -> None:
         with replacing(output / name) as draft:
             adata.write_h5ad(draft)
     click.echo(f"Wrote pilot.h5ad, pbmc.scmimic and synthetic.h5ad ({cells.n_obs:,} new cells) to {output}")
+    result = scmimic.evaluate(pilot, cells, cell_type="cell_type", model=model, rng=0)
+    note = "In this demo the 'real' cells are synthetic too, so they are easier to imitate than real ones."
+    result.to_html(output / "report.html", note=note)
+    click.echo(f"\n{result}\n{note}\n\nOpen {output / 'report.html'}")

@@ -1,0 +1,78 @@
+"""`scmimic evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import scmimic
+
+from .._files import ensure_not_input, naming, replacing
+from . import options
+
+
+@click.command("evaluate")
+@click.argument("real", type=options.EXISTING)
+@click.argument("synthetic", type=options.EXISTING, nargs=-1)
+@click.option("-o", "--output", type=options.OUTPUT, help="The HTML report to write.")
+@click.option("--table", type=options.OUTPUT, help="A CSV file to write all scores to.")
+@click.option("--cell-type", help="The column of cell labels.")
+@click.option("--synthetic-cell-type", help="The column in SYNTHETIC, if it is neither the same nor cell_type.")
+@click.option("--train", type=options.EXISTING, help="The cells that the simulator saw, if REAL was held out.")
+@click.option("--model", type=options.EXISTING, help="The model behind the first SYNTHETIC, to show its fits.")
+@click.option("--method", "methods", multiple=True, help="Without SYNTHETIC: a method to fit and score; repeat it.")
+@click.option("--layer", help="The layer that holds the counts, in place of X.")
+@click.option("--round-counts", is_flag=True, help="Round fractional counts.")
+@click.option("--shared-only", is_flag=True, help="Leave out genes and types that some data set lacks.")
+@click.option("--max-cells", default=1_000, help="The most cells of a type to draw from each data set.")
+@click.option("--tsne", is_flag=True, help="Add t-SNE, which is slow.")
+@options.seed
+@options.n_threads
+def command(
+    real: Path,
+    synthetic: tuple[Path, ...],
+    output: Path | None,
+    table: Path | None,
+    synthetic_cell_type: str | None,
+    train: Path | None,
+    model: Path | None,
+    methods: tuple[str, ...],
+    **settings: Any,
+) -> None:
+    """Score the cells in SYNTHETIC, from any simulator, against those in REAL.
+
+    Without SYNTHETIC, fit on half of REAL and score against the other half.
+    """
+    if synthetic and methods:
+        raise click.UsageError("give SYNTHETIC or --method, not both")
+    if not synthetic and (train or model or synthetic_cell_type):
+        raise click.UsageError("--train, --model and --synthetic-cell-type go with SYNTHETIC")
+    for path in filter(None, [output, table]):
+        ensure_not_input(path, real, *synthetic, *filter(None, [train, model]))
+    if synthetic:
+        files = {"synthetic": synthetic[0]} if len(synthetic) == 1 else {str(path): path for path in synthetic}
+        result = scmimic.evaluate(
+            _read(real),
+            {name: _read(path) for name, path in files.items()},
+            synthetic_cell_type=synthetic_cell_type,
+            train=_read(train) if train else None,
+            model={next(iter(files)): scmimic.load(model)} if model else None,
+            **settings,
+        )
+    else:
+        result = scmimic.compare(_read(real), methods=methods or None, **settings)
+    click.echo(f"{result}\nSeed {result.seed}")
+    if table:
+        with replacing(table) as draft:
+            result.table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(draft, index=False)  # No formulas.
+        click.echo(f"Wrote {table}")
+    if output:
+        result.to_html(output)
+        click.echo(f"Wrote {output}")
+
+
+def _read(path: Path) -> Any:
+    import anndata
+
+    with naming(path):
+        return anndata.read_h5ad(path)

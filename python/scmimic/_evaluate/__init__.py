@@ -1,0 +1,1 @@
+"""How closely synthetic cells resemble real ones."""

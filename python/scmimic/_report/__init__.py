@@ -1,0 +1,1 @@
+"""The plot style and the HTML page that all reports share."""
