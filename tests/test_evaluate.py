@@ -83,6 +83,7 @@ def test_every_type_has_every_score_at_equal_sizes(result):
 def test_the_verdict_tells_good_from_bad_and_from_copies(result, pilot):
     assert "are easy to tell" in str(result)
     assert "are hard to tell from real ones." in str(scmimic.evaluate(pilot[:260], pilot[260:], rng=0))
+    assert "cannot be judged" in str(scmimic.evaluate(pilot[:60], pilot[60:], cell_type="cell_type", rng=0))
     assert "may be copies" in str(scmimic.evaluate(pilot, pilot, rng=0))
 
 

@@ -1,14 +1,11 @@
 """The same cells at a lower depth."""
 
-from copy import deepcopy
-from typing import Any
-
-import pandas as pd
 from anndata import AnnData
 
 from . import _core
 from ._arguments import Rng, number, seed_of
 from ._counts import CountData, Counts
+from ._derived import with_counts
 from ._rows import Rows
 
 
@@ -43,13 +40,6 @@ def thin(
     """
     fraction, seed = number("fraction", fraction), seed_of(rng)
     counts = Counts(adata, layer=layer, round_counts=round_counts)
-    matrix = Rows(*_core.thin(counts.whole(), fraction, seed, n_threads)).to_scipy()
-    parts: dict[str, Any]
-    if isinstance(adata, AnnData):
-        parts = {name: deepcopy(dict(getattr(adata, name))) for name in ("obsm", "varm", "uns")}
-        parts |= {"obs": adata.obs.copy(), "var": adata.var.copy()}
-    else:
-        parts = {"obs": pd.DataFrame(index=counts.obs.index.map(str)), "var": pd.DataFrame(index=counts.genes)}
-    thinned = AnnData(matrix, **parts)
+    thinned = with_counts(adata, counts, Rows(*_core.thin(counts.whole(), fraction, seed, n_threads)))
     thinned.uns["scmimic_thin"] = {"fraction": fraction, "seed": seed}
     return thinned

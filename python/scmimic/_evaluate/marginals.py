@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 from numpy.typing import NDArray
 from scipy import stats
 
@@ -79,8 +79,8 @@ def histograms(result: "Evaluation", method: str, table: pd.DataFrame | None, ge
                 fitted = _fitted_shares(result.models[method], rows.iloc[0], starts, result.seed)
                 [handles["fitted distribution"]] = axes.plot(bins, fitted, color=INK, linewidth=1.2)
                 title += f", {FAMILIES[rows['family'].iloc[0]]}"
-            ticks = bins[:: -(-len(bins) // 5)]
-            axes.set_xticks(ticks, [f"{start:,}" for start in starts[ticks]])
+            ticks = bins[:: -(-len(bins) // 4)]
+            axes.set_xticks(ticks, [EngFormatter(sep="")(float(f"{start:.3g}")) for start in starts[ticks]])
             axes.set(title=title, xlabel="count")
         for axes in grid.flat[len(genes) :]:
             axes.set_axis_off()

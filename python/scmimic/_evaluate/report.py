@@ -73,7 +73,8 @@ def _scores(result: "Evaluation") -> Section:
         + "Even real cells differ from real cells, so each score stands beside that of a second real sample of the "
         "same size: ● close to it, ▲ differs, ■ far off. KS compares distributions, and the squared error single genes "
         "or pairs; for both, lower is better.",
-        _score_table(result.summary),
+        # A mean over types that are all too small is not graded either.
+        _score_table(result.summary.assign(n_cells=result.cells["compared"].max())),
     ]
     if result._has_types:
         blocks.append(Fold("All cells together", [_score_table(table[table["cell_type"] == result._overall])]))
@@ -129,7 +130,7 @@ def _genes(result: "Evaluation", method: str) -> Section:
     largest = result._largest_type
     typical = [(largest, gene) for gene in marginals.typical_genes(samples, largest)]
     blocks: list[Block] = [
-        "Single genes, from the most expressed down. The last bin holds all higher counts.",
+        "Single genes, from the most expressed down. Bins widen for large counts, and the last is open.",
         Picture(marginals.histograms(result, method, table, typical), "Histograms of single genes"),
     ]
     if table is not None and len(table):

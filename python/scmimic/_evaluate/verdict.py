@@ -27,15 +27,15 @@ def verdict_on(result: "Evaluation", method: str) -> tuple[str, str, list[str]]:
         f"A random forest separates them from real cells{' of their type' if result._has_types else ''} with AUC "
         f"{auc['value']:.2f}. A second real sample gives {auc['reference']:.2f}; 0.5 is chance and 1 is certainty."
     ]
+    if result.cells["compared"].max() < TRUSTED_CELLS:
+        return "differs", f"{cells} cannot be judged: the samples are too small.", findings
     of_statistic = {name: set(scores.loc[scores["statistic"] == key, "grade"]) for key, name in STATISTICS.items()}
     groups = {
-        "About as close as a second real sample": [name for name, all_ in of_statistic.items() if all_ == {"close"}],
+        "Close to a second real sample": [name for name, all_ in of_statistic.items() if all_ == {"close"}],
         "Somewhat off": [name for name, all_ in of_statistic.items() if "differs" in all_ and "far" not in all_],
         "Far off": [name for name, all_ in of_statistic.items() if "far" in all_],
     }
     findings += [f"{title}: {', '.join(map(_in_sentence, names))}." for title, names in groups.items() if names]
-    if auc["n_cells"] < TRUSTED_CELLS:
-        return "differs", f"{cells} are compared with too few real ones for a verdict.", findings
     if auc["value"] < _AUC_OF_COPIES - noise(auc["n_cells"]):
         return "differs", f"{cells} are nearer to the real ones than new cells can be: they may be copies.", findings
     if auc["grade"] == "close" and groups["Far off"]:
