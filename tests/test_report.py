@@ -20,7 +20,7 @@ PROBE = """<iframe src="report.html" width="420" onload="
     verdictTop: page.querySelector('.verdict').offsetTop,
     sections: all('section h2').map(title => title.innerText),
     pictures: all('img').map(picture => picture.naturalWidth),
-    outside: all('[src], [href]').filter(at => !/^(data:|#)/.test(at.getAttribute('src') ?? at.getAttribute('href'))).length,
+    outside: all('[src]:not([src^=data]), [href]:not([href^=&quot;#&quot;])').length,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     markup: all('#odd').length,
   })"></iframe><pre></pre>"""

@@ -33,7 +33,7 @@ _TREND_POINTS = 60
 
 @dataclass(frozen=True)
 class PairedGenes:
-    """The genes whose correlations are compared, highest real mean first, and those of them that are mostly not zero."""
+    """The genes whose correlations are compared, highest real mean first, and those of them with few zeros."""
 
     genes: NDArray[np.intp]
     dense: NDArray[np.intp]

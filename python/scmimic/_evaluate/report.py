@@ -37,14 +37,15 @@ def page_of(result: "Evaluation", note: str | None) -> Page:
         _figures(
             result,
             "Distributions",
-            "Each statistic over genes, cells or gene pairs. The largest vertical gap to the real curve is the KS distance.",
+            "Each statistic over genes, cells or gene pairs. "
+            "The largest vertical gap to the real curve is the KS distance.",
             plots.distributions,
         ),
         _figures(result, "Trends", "How a gene's zeros, variance and cv follow its mean.", plots.trends),
         _figures(
             result,
             "Correlations",
-            f"Between the most expressed genes (up to {plots.HEATMAP_GENES}), in the order of the real cells' clustering.",
+            f"Between the most expressed genes (up to {plots.HEATMAP_GENES}), clustered as in the real cells.",
             plots.correlations,
         ),
         *(_genes(result, method) for method in result.methods),
@@ -60,7 +61,10 @@ def page_of(result: "Evaluation", note: str | None) -> Page:
 
 def _cells(result: "Evaluation") -> Section:
     group = result._groups[result._overall]
-    text = "Real cells (black) with each of the other samples, on log counts. miLISI is 1 where the two keep apart and 2 where they mix evenly."
+    text = (
+        "Real cells (black) with each of the other samples, on log counts. "
+        "miLISI is 1 where the two keep apart and 2 where they mix evenly."
+    )
     if "tsne" not in group.planes:
         text += " The option tsne adds t-SNE."
     return Section("Cells", [text, Picture(plots.cells(group), "Real and synthetic cells in a plane")])
@@ -154,7 +158,8 @@ def _worst_fits(result: "Evaluation", method: str, table: pd.DataFrame) -> list[
     ]
     blocks: list[Block] = [
         f"A chi-square test on the fitted cells rejects {(tested['p_value'] < 0.01).mean():.1%} of {len(tested):,} "
-        "testable fits at the 1% level. These are the worst. A poor fit often marks a type that mixes several populations.",
+        "testable fits at the 1% level. These are the worst. "
+        "A poor fit often marks a type that mixes several populations.",
         Table(["Gene", "Cell type", "Family", "Mean", "Chi-square", "Degrees of freedom"], rows, n_labels=3),
     ]
     drawable = worst[worst["cell_type"].isin(samples.rows) & worst["gene"].isin(samples.genes)].head(4)
