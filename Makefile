@@ -4,12 +4,12 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test lint format bench install
+.PHONY: demo test lint format bench install browser
 
 demo: install
 	scmimic demo
 
-test: lint install
+test: lint install browser
 	cargo test --release
 	cargo run --release --example embed
 	pytest -n 2
@@ -29,6 +29,11 @@ format: .venv/ready
 bench: install
 	cargo bench
 	python benches/end_to_end.py
+
+# The reports are tested in Chromium. Without it those tests are skipped, except in CI.
+browser:
+	if ! command -v chromium && command -v apt-get && [ "$$(id -u)" = 0 ]; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; fi
 
 install: .venv/ready
 	maturin develop --uv --release

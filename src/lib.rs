@@ -17,6 +17,7 @@
 //! # Ok::<(), scmimic::Error>(())
 //! ```
 
+pub mod compare;
 mod control;
 mod copula;
 pub mod counts;
@@ -30,6 +31,7 @@ mod memory;
 pub mod model;
 mod random;
 pub mod sample;
+mod thin;
 pub mod zeros;
 
 pub use control::{Control, Progress};
@@ -40,3 +42,4 @@ pub use marginal::{ChiSquare, Family, MAX_THETA, MIN_THETA, Marginal, Status};
 pub use math::Matrix;
 pub use model::Model;
 pub use sample::{Plan, Request};
+pub use thin::thin;

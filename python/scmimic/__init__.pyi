@@ -1,6 +1,10 @@
 from ._core import __version__ as __version__
+from ._evaluate.calls import compare as compare
+from ._evaluate.calls import evaluate as evaluate
+from ._evaluate.result import Evaluation as Evaluation
 from ._fit import fit as fit
 from ._model import Model as Model
 from ._model import load as load
+from ._thin import thin as thin
 from ._zeros import mask as mask
 from ._zeros import zero_sources as zero_sources

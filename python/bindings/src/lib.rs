@@ -1,10 +1,12 @@
 //! The private extension module `scmimic._core`. It converts values and holds no statistics.
 
 mod arrays;
+mod compare;
 mod edit;
 mod fit;
 mod model;
 mod sample;
+mod thin;
 mod work;
 mod zeros;
 
@@ -15,7 +17,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     edit::register(module)?;
     zeros::register(module)?;
+    compare::register(module)?;
     fit::register(module)?;
+    thin::register(module)?;
     model::register(module)?;
     sample::register(module)
 }

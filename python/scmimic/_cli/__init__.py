@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from . import demo, fit, inspect, simulate
+from . import demo, evaluate, fit, inspect, simulate
 
 
 class _Commands(click.Group):
@@ -25,5 +25,5 @@ def main() -> None:
     """Learn a model from single-cell counts, and simulate realistic cells from it."""
 
 
-for _module in (demo, fit, inspect, simulate):
+for _module in (demo, evaluate, fit, inspect, simulate):
     main.add_command(_module.command)
