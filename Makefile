@@ -40,5 +40,5 @@ install: .venv/ready
 
 .venv/ready: pyproject.toml
 	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/pip install --quiet uv; }
-	.venv/bin/uv pip install --quiet --requirements pyproject.toml --all-extras --group test
+	.venv/bin/uv pip install --quiet --compile-bytecode --requirements pyproject.toml --all-extras --group test
 	touch $@
