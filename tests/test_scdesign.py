@@ -195,3 +195,19 @@ def test_other_methods_have_no_mixture(pilot):
     for call in (lambda: model.effect_scores("B", "T"), lambda: model.with_new_genes(cell_type="B")):
         with pytest.raises(ValueError, match='method="scdesign"'):
             call()
+
+
+def test_edits_apply_to_the_mixture(fitted):
+    table = fitted.marginals()
+    assert fitted.with_marginals(table) == fitted
+    kept = fitted.subset(genes=["g7", "g2"]).marginals()
+    assert kept[["mu", "sigma"]].to_numpy().tolist() == table.loc[[7, 2], ["mu", "sigma"]].to_numpy().tolist()
+    edit = pd.DataFrame({"gene": ["g0"], "mean": [500], "dropout_rate": [0.5]})
+    counts = fitted.with_marginals(edit).simulate(4000, rng=0).to_df()["g0"]
+    assert (counts.mean(), (counts == 0).mean()) == pytest.approx((500, 0.5), rel=0.07)
+    with pytest.raises(ValueError, match="sigma cannot be set"):
+        fitted.with_marginals(table.assign(sigma=1))
+
+    sim = fitted.with_de(fraction=0.2, rng=0).simulate(20_000, rng=0)
+    observed = np.log2(sim.to_df().groupby(sim.obs["condition"], observed=True).mean()).diff().loc["treated"]
+    np.testing.assert_allclose(observed, sim.varm["log2_fold_change"]["all"], atol=0.2)

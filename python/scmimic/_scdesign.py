@@ -13,6 +13,7 @@ from ._arguments import Rng, listing, number, seed_of, whole_number
 
 if TYPE_CHECKING:
     from ._model import Model
+    from ._parameters import Parameters
 
 
 def effect_scores(self: "Model", first: str, second: str) -> "pd.Series[float]":
@@ -26,7 +27,7 @@ def effect_scores(self: "Model", first: str, second: str) -> "pd.Series[float]":
     if unknown := [name for name in (first, second) if str(name) not in self.cell_types]:
         raise KeyError(f"the model has no cell type {listing(unknown)}; it has {listing(self.cell_types)}")
     table = self.marginals()
-    table["sigma"] = table["sigma"].where(table["status"] != "boundary")
+    table["sigma"] = table["sigma"].where((table["status"] != "boundary") & (table["family"] != "zero"))
     a, b = (table[table["cell_type"] == str(name)].set_axis(self.genes) for name in (first, second))
     return ((a["mu"] - b["mu"]).abs() / (a["sigma"] + b["sigma"])).rename("effect_score")
 
@@ -169,17 +170,36 @@ def simulate_separately(
     return joined
 
 
-def path_truth(model: "Model") -> dict[str, pd.DataFrame]:
+def path_truth(model: "Parameters") -> dict[str, pd.DataFrame]:
     """The entries of `varm` that a path adds."""
     if (steps := _core.path_steps(model._handle)) is None:
         return {}
     states = [f"state{step + 2}" for step in range(steps.shape[1])]
-    return {"path_log2_fold_change": pd.DataFrame(steps, index=model.genes, columns=states)}
+    return {"path_log2_fold_change": pd.DataFrame(steps.astype(float), index=model.genes, columns=states)}
 
 
-def mixture_marginals(model: "Model", table: pd.DataFrame) -> pd.DataFrame:
+def mixture_marginals(model: "Parameters", table: pd.DataFrame) -> pd.DataFrame:
     """The table of marginals in the terms of the mixture."""
     mu, sigma = _core.log_expression(model._handle)
     family = np.select([table["mean"] == 0, table["pi"] == 0], ["zero", "normal"], "gamma_normal").astype(object)
-    table = table.assign(family=family, dropout_rate=table["pi"].where(~np.isnan(mu), 1.0), mu=mu, sigma=sigma)
+    dropout_rate = table["pi"].where(~np.isnan(mu), 1.0)
+    table = table.assign(family=family, dropout_rate=dropout_rate, mu=np.nan_to_num(mu), sigma=np.nan_to_num(sigma))
     return table[["cell_type", "gene", "family", "dropout_rate", "mu", "sigma", "mean", "status"]]
+
+
+def in_count_terms(model: "Parameters", table: pd.DataFrame) -> pd.DataFrame:
+    """The reverse, for `with_marginals`, which can set `mean` and `dropout_rate`."""
+    fixed = [name for name in ("family", "mu", "sigma", "theta") if name in table]
+    if fixed and "gene" in table:
+        keys = [name for name in ("cell_type", "gene") if name in table]
+        both = table.merge(model.marginals().assign(theta=np.nan), on=keys, suffixes=("", "_now"))
+        for name in set(fixed) - {"family"}:
+            if not np.allclose(both[name].astype(float), both[f"{name}_now"], rtol=1e-9):
+                raise ValueError(
+                    f"{name} cannot be set in a scDesign model: set mean or dropout_rate, or use with_new_genes"
+                )
+    table = table.drop(columns=fixed).rename(columns={"dropout_rate": "pi"})
+    if "pi" in table and "mean" in table:
+        # Genes that are always zero are shown with a rate of one.
+        table["pi"] = table["pi"].mask((table["pi"] == 1) & (table["mean"] == 0), 0.0)
+    return table

@@ -89,7 +89,7 @@ fn fit_genes(cells: &TypeCells<'_>, totals: &[GeneTotal], scales: &[f64], contro
 
 impl Fitted {
     fn new(n_cells: usize) -> Self {
-        Self { genes: Vec::new(), ceiling: log_expression(0.0), dropouts: vec![0; n_cells] }
+        Self { genes: Vec::new(), ceiling: log_expression(1.0), dropouts: vec![0; n_cells] }
     }
 
     fn join(mut self, later: Self) -> Self {

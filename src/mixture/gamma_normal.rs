@@ -47,7 +47,8 @@ impl GammaNormal {
     pub fn fit(positives: &[f64], n_zeros: usize) -> (Self, Status) {
         let n_cells = (positives.len() + n_zeros) as f64;
         let start = Self { dropout_rate: n_zeros as f64 / n_cells.max(1.0), ..Self::normal(positives, 0) };
-        let values: Vec<Value> = values(positives, n_zeros).map(|(y, cells)| Value { y, ln_y: y.ln(), cells }).collect();
+        let values: Vec<Value> =
+            values(positives, n_zeros).map(|(y, cells)| Value { y, ln_y: y.ln(), cells }).collect();
         let mut current = Self { dropout_rate: if n_zeros == 0 { 0.01 } else { start.dropout_rate }, ..start };
         let mut last_likelihood = 0.0;
         for round in 0..=MAX_ROUNDS {

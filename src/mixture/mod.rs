@@ -2,7 +2,6 @@
 
 mod gamma_normal;
 mod new_genes;
-mod path;
 
 use std::f64::consts::LN_10;
 
@@ -11,7 +10,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use gamma_normal::PSEUDOCOUNT;
 pub use gamma_normal::{GammaNormal, log_expression};
 pub use new_genes::NewGenes;
-pub use path::Path;
 
 use crate::error::ensure;
 use crate::math::normal_tail;
@@ -48,9 +46,14 @@ pub struct Mixture {
 }
 
 impl Mixture {
-    /// Keeps the genes at these positions in the type's list.
-    pub fn keep_rows(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self { genes: rows.into_iter().map(|row| self.genes[row]).collect(), ..*self }
+    /// For a new list of genes, each with its old row. A gene without one gets the spread of its marginal.
+    pub(crate) fn select(&self, rows: &[Option<usize>], genes: &[Gene]) -> Self {
+        let like = |marginal: Marginal| Expression {
+            mu: log_expression(marginal.mu.max(1.0)).min(self.ceiling),
+            sigma: marginal.theta.recip().ln_1p().sqrt() / LN_10,
+        };
+        let select = |(row, gene): (&Option<usize>, &Gene)| row.map_or(like(gene.marginal), |row| self.genes[row]);
+        Self { genes: rows.iter().zip(genes).map(select).collect(), ..*self }
     }
 
     /// The expected level of a gene where it does not drop out.
@@ -91,7 +94,7 @@ impl Mixture {
             "the mixture needs a mu from 0 to {MAX_LOG} and a sigma from 0 to 7 for each gene"
         );
         ensure!(
-            (log_expression(0.0)..=MAX_LOG).contains(&self.ceiling)
+            (0.3..=MAX_LOG).contains(&self.ceiling)
                 && (0.0..=1.0).contains(&self.dropout_cv)
                 && (0.0..=1e5).contains(&self.size_cv)
                 && (1e-19..=1.0).contains(&self.min_size),

@@ -66,6 +66,7 @@ impl Model {
             covariates: Vec::new(),
             samples: vec![Sample { levels: Vec::new(), share: 1.0, composition: vec![1.0] }],
             effects: Vec::new(),
+            contrast: None,
             ..Parameters::clone(self)
         })
     }

@@ -3,7 +3,8 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pythonize::depythonize;
-use scmimic::mixture::{NewGenes, Path};
+use scmimic::edit::Path;
+use scmimic::mixture::NewGenes;
 use scmimic::{Plan, Request};
 
 use crate::arrays::from_matrix;
@@ -22,7 +23,13 @@ fn log_expression<'py>(py: Python<'py>, model: &Model) -> (Column<'py>, Column<'
 }
 
 #[pyfunction]
-fn with_new_genes(py: Python<'_>, model: &Model, cell_type: &str, genes: &Bound<'_, PyAny>, seed: u64) -> PyResult<Model> {
+fn with_new_genes(
+    py: Python<'_>,
+    model: &Model,
+    cell_type: &str,
+    genes: &Bound<'_, PyAny>,
+    seed: u64,
+) -> PyResult<Model> {
     let genes: NewGenes = depythonize(genes)?;
     run(py, Threads::ALL, |_| model.0.with_new_genes(cell_type, &genes, seed)).map(Model)
 }

@@ -7,7 +7,6 @@ use rand_distr::{Distribution, Gamma, StandardNormal};
 
 use super::super::block::Cell;
 use super::super::means::mean_of;
-use super::Levels;
 use crate::math::lanes::{self, LANES, flagged_positions};
 use crate::math::normal_tail;
 use crate::mixture::{Expression, PSEUDOCOUNT};
@@ -50,7 +49,7 @@ pub(super) struct Buffers {
 }
 
 impl MixtureLevels {
-    pub(in crate::sample) fn new(cell_type: &CellType) -> Option<Self> {
+    pub(super) fn new(cell_type: &CellType) -> Option<Self> {
         let mixture = cell_type.mixture.as_ref()?;
         let variance = mixture.dropout_cv.powi(2).max(1e-12);
         // Inverts the Gamma distribution's Laplace transform, so that the mean chance of a dropout is pi.
@@ -82,7 +81,14 @@ impl MixtureLevels {
     }
 
     /// Appends the genes that escape dropout in a cell, and their levels.
-    pub(super) fn push(&self, cell: &Cell<'_>, mut stream: Stream, buffers: &mut Buffers, levels: &mut Levels) {
+    pub(super) fn push(
+        &self,
+        cell: &Cell<'_>,
+        mut stream: Stream,
+        buffers: &mut Buffers,
+        genes: &mut Vec<u32>,
+        levels: &mut Vec<f32>,
+    ) {
         let Buffers { draws, flags, spared } = buffers;
         let proneness = self.proneness.map_or(1.0, |gamma| gamma.sample(&mut stream)) as f32;
         let mut noise = WideStream::new(&mut stream);
@@ -95,7 +101,10 @@ impl MixtureLevels {
         flag_spared(draws, &self.hazards, proneness, flags);
         let n_spared = flagged_positions(flags, spared);
 
-        let (genes, values) = levels.extend(n_spared);
+        let start = levels.len();
+        genes.resize(start + n_spared, 0);
+        levels.resize(start + n_spared, 0.0);
+        let (genes, values) = (&mut genes[start..], &mut levels[start..]);
         noise.fill_normal(values);
         let log_factors = &mut draws[..n_spared];
         for (((&at, index), value), log_factor) in spared.iter().zip(genes).zip(&mut *values).zip(&mut *log_factors) {

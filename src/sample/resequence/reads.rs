@@ -12,12 +12,14 @@ use crate::random::{Stream, WideStream};
 
 /// The values whose columns fit the fastest cache together.
 const CHUNK: usize = 64 * LANES;
+/// The values that are summed, or walked, together.
+const RUN: usize = 4 * LANES;
 /// From this mean on, a count comes from the expansion of the quantile.
 const LARGE: f32 = 8.0;
 
 /// Splits `total` in proportion to the levels, or stops at a count that is too large to store.
 pub(super) fn fill_multinomial(levels: &[f32], total: u64, stream: &mut Stream, counts: &mut [u32]) {
-    let sums: Vec<f64> = levels.chunks(4 * LANES).map(sum).collect();
+    let sums: Vec<f64> = levels.chunks(RUN).map(sum).collect();
     let sum: f64 = sums.iter().sum();
     let mut margin = 3.0 * (total as f64).sqrt();
     let missing = loop {
@@ -50,8 +52,8 @@ pub(super) fn fill_multinomial(levels: &[f32], total: u64, stream: &mut Stream, 
             run += 1;
         }
         // The last positive level of the run also takes what rounding leaves beyond it.
-        let (mut chosen, mut reached) = (4 * LANES * run, before);
-        for (position, &level) in levels.iter().enumerate().skip(chosen).take(4 * LANES) {
+        let (mut chosen, mut reached) = (RUN * run, before);
+        for (position, &level) in levels.iter().enumerate().skip(chosen).take(RUN) {
             chosen = if level > 0.0 { position } else { chosen };
             reached += f64::from(level);
             if reached > target {
@@ -76,7 +78,7 @@ fn fill_poisson(levels: &[f32], scale: f64, uniforms: &[f32; CHUNK], counts: &mu
     large.iter_mut().zip(&means).for_each(|(value, &mean)| *value = expanded_quantile(mean, *value));
     walk(&means, uniforms, &mut small);
     for (((count, &mean), &large), &small) in counts.iter_mut().zip(&means).zip(&large).zip(&small) {
-        *count = if mean < LARGE { small } else { large } as u32;
+        *count = whole_part(if mean < LARGE { small } else { large });
     }
     (counts.iter().map(|&count| u64::from(count)).sum(), counts.iter().fold(0, |most, &count| count.max(most)))
 }
@@ -96,31 +98,37 @@ fn expanded_quantile(mean: f32, score: f32) -> f32 {
 /// For the small means: how many of P(X > 0), P(X > 1), ... exceed the uniform.
 #[inline(always)]
 fn walk(means: &[f32; CHUNK], uniforms: &[f32; CHUNK], counts: &mut [f32; CHUNK]) {
-    const STEPS_PER_CHECK: usize = 4;
     let [mut left, mut mass] = [[0.0_f32; CHUNK]; 2];
     for (((left, mass), &mean), &uniform) in left.iter_mut().zip(&mut mass).zip(means).zip(uniforms) {
         let (zero, minus_positive) = lanes::exp_and_expm1(-mean);
         (*left, *mass) = if mean < LARGE { (-minus_positive - uniform, zero) } else { (0.0, 0.0) };
     }
-    for start in (0..CHUNK).step_by(LANES) {
-        let lanes_of = |column: &[f32; CHUNK]| -> [f32; LANES] { std::array::from_fn(|lane| column[start + lane]) };
-        let (mean, mut left, mut mass, mut count) = (lanes_of(means), lanes_of(&left), lanes_of(&mass), [0.0; LANES]);
-        for weights in RECIPROCALS.as_chunks::<STEPS_PER_CHECK>().0 {
-            for weight in weights {
-                for lane in 0..LANES {
+    let state = left.as_chunks_mut::<RUN>().0.iter_mut().zip(mass.as_chunks_mut::<RUN>().0);
+    for (((left, mass), means), counts) in state.zip(means.as_chunks::<RUN>().0).zip(counts.as_chunks_mut::<RUN>().0) {
+        for weights in RECIPROCALS.as_chunks::<2>().0 {
+            let mut any_mass = 0;
+            for (((left, mass), mean), count) in left.iter_mut().zip(&mut *mass).zip(means).zip(&mut *counts) {
+                for weight in weights {
                     // Rounding may leave more than all later masses add up to, so a vanishing mass ends the walk.
-                    let goes_on = (left[lane] > 0.0) & (mass[lane] > 1e-8);
-                    count[lane] += if goes_on { 1.0 } else { 0.0 };
-                    mass[lane] = if goes_on { mass[lane] * (mean[lane] * weight) } else { 0.0 };
-                    left[lane] -= mass[lane];
+                    let step = f32::from(u8::from(lanes::at_most(*left, *mass - 1e-8) > 0.0));
+                    *count += step;
+                    *mass *= step * (mean * weight);
+                    *left -= *mass;
                 }
+                any_mass |= mass.to_bits();
             }
-            if mass.iter().fold(0, |bits, mass| bits | mass.to_bits()) == 0 {
+            if any_mass == 0 {
                 break;
             }
         }
-        counts[start..start + LANES].copy_from_slice(&count);
     }
+}
+
+/// As `as u32` gives it, but that does not become SIMD.
+#[inline(always)]
+fn whole_part(value: f32) -> u32 {
+    let bits = lanes::at_most(lanes::at_least(value, 0.5), 4e9).to_bits();
+    (bits << 8 | 1 << 31).unbounded_shr(158 - (bits >> 23))
 }
 
 /// 1 / k, for as many steps as a small mean can take.

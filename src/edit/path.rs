@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use serde::Deserialize;
 
 use crate::error::ensure;
-use crate::model::{CellType, Covariate, Effect, Parameters, Sample};
+use crate::model::{CellType, Covariate, Effect, Parameters};
 use crate::random::Streams;
 use crate::{Matrix, Model, Result, memory};
 
@@ -66,7 +66,7 @@ impl Model {
     /// Adds the covariate "state", whose levels are equally common. Every cell type takes the same path.
     pub fn with_path(&self, path: &Path, seed: u64) -> Result<Self> {
         path.validate()?;
-        ensure!(self.covariates.iter().all(|covariate| covariate.name != STATE), "the model already has states");
+        ensure!(self.covariate(STATE).is_none(), "the model already has states");
         let n_values = self.genes.len() * (self.cell_types.len() + 1) * path.n_states;
         memory::ensure_room(4.0 * n_values as f64, "the path", "use fewer states")?;
         let changes = path.draw(self, seed);
@@ -75,22 +75,11 @@ impl Model {
                 changes.get(of.genes[row].index as usize, state)
             })
         };
-        let in_state = |sample: &Sample, state: usize| Sample {
-            levels: [&sample.levels[..], &[state as u32]].concat(),
-            share: sample.share / path.n_states as f64,
-            ..sample.clone()
-        };
         self.edit(|model| {
-            model.effects.push(Effect {
-                name: STATE.into(),
-                covariates: vec![self.covariates.len()],
-                coefficients: self.cell_types.iter().map(of_type).collect(),
-            });
-            let levels = (1..=path.n_states).map(|state| format!("state{state}")).collect();
-            model.covariates.push(Covariate { name: STATE.into(), levels });
-            model.samples = (self.samples.iter())
-                .flat_map(|sample| (0..path.n_states).map(move |state| in_state(sample, state)))
-                .collect();
+            let states = Covariate::new(STATE, (1..=path.n_states).map(|state| format!("state{state}")));
+            let covariates = vec![model.add_covariate(states, None, |_, _| true)?];
+            let coefficients = self.cell_types.iter().map(of_type).collect();
+            model.effects.push(Effect { name: STATE.into(), covariates, coefficients, spread: None });
             Ok(())
         })
     }
@@ -99,7 +88,7 @@ impl Model {
 impl Parameters {
     /// Genes x steps: the log2 fold change into each state but the first. `None` without a path.
     pub fn path_steps(&self) -> Option<Matrix> {
-        let effect = self.effects.iter().find(|effect| effect.name == STATE)?;
+        let effect = self.effect(STATE).ok()?;
         let mut steps = Matrix::zeros(self.genes.len(), effect.coefficients.first()?.columns().checked_sub(1)?);
         for (cell_type, changes) in self.cell_types.iter().zip(&effect.coefficients) {
             for step in 0..steps.columns() {
