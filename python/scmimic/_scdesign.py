@@ -150,7 +150,7 @@ def simulate_separately(
         raise TypeError(f"n_cells must map at least one group to its number of cells, not be {n_cells!r}")
     if by not in (columns := ["cell_type", *self.covariates]):
         raise KeyError(f"the model has no {by!r} to separate by; it has {listing(columns)}")
-    groups = dict(n_cells.items())
+    groups: dict[Any, int] = dict(n_cells.items())
     totals = total_counts if isinstance(total_counts, pd.Series | Mapping) else dict.fromkeys(groups, total_counts)
     if set(totals.keys()) != set(groups):
         raise KeyError(f"total_counts must name the groups of n_cells: {listing(groups)}")
