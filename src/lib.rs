@@ -28,6 +28,7 @@ mod fit;
 mod marginal;
 mod math;
 mod memory;
+pub mod mixture;
 pub mod model;
 mod random;
 pub mod sample;

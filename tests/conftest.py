@@ -62,7 +62,7 @@ def pilot():
     )
 
 
-@pytest.fixture(scope="session", params=["factor", "scdesign2"])
+@pytest.fixture(scope="session", params=["factor", "scdesign2", "scdesign"])
 def method(request):
     return request.param
 

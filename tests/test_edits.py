@@ -46,6 +46,7 @@ def test_a_subset_keeps_marginals_correlations_and_effects(model):
     assert part.with_donors(2, rng=0).simulate(9, rng=0).shape == (9, 4)
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_new_marginals_are_simulated(model):
     table = pd.DataFrame({"gene": ["g0", "g59"], "mu": [7.0, 0.0], "theta": [2.0, np.inf], "pi": [0.5, 0.0]})
     edited = model.with_marginals(table.assign(cell_type="NK"))
@@ -57,6 +58,7 @@ def test_new_marginals_are_simulated(model):
     assert (model.with_marginals(table).marginals()["status"] == "edited").sum() == 6
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_the_whole_table_can_be_edited_and_passed_back(model):
     table = model.marginals()
     assert model.with_marginals(table) == model
@@ -65,6 +67,7 @@ def test_the_whole_table_can_be_edited_and_passed_back(model):
         np.testing.assert_allclose(doubled.marginals()["mean"], 2 * table["mean"])
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_without_zero_inflation_keeps_mu(model):
     inflated = model.with_marginals(pd.DataFrame({"gene": ["g59"], "pi": 0.4}))
     plain = inflated.without_zero_inflation().marginals()
@@ -72,6 +75,7 @@ def test_without_zero_inflation_keeps_mu(model):
     assert plain["mu"].equals(inflated.marginals()["mu"])
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_without_correlation_genes_are_independent_given_the_size(model):
     cells = pd.DataFrame({"cell_type": ["T"] * 5_000, "size_factor": 1.0})
 
@@ -149,6 +153,7 @@ def test_batches_have_the_stated_spread_depth_and_composition(wide):
     assert first.corr(second) == pytest.approx(0.36, abs=0.08)
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_without_batch_gives_the_same_cells_without_the_effect(model):
     batched = model.with_batches(2, log2_sd=0.5, rng=0)
     with_effect, without = batched.simulate(2_000, rng=1), batched.without("batch").simulate(2_000, rng=1)
@@ -226,6 +231,7 @@ def test_edits_survive_saving_and_leave_the_original_alone(model):
         (lambda m: m.log2_fold_change, ValueError, "with_de"),
     ],
 )
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_a_bad_edit_is_named(model, edit, error, message):
     with pytest.raises(error, match=message):
         edit(model)

@@ -137,6 +137,7 @@ def test_a_bad_matrix_is_named(counts, error, message):
         scmimic.fit(counts)
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_empty_cells_and_tiny_types_are_kept(pilot, method):
     counts = pilot.X.toarray()
     counts[:5] = 0
@@ -146,6 +147,7 @@ def test_empty_cells_and_tiny_types_are_kept(pilot, method):
     np.testing.assert_allclose(depth, pd.Series(counts.sum(1)).groupby(labels).mean(), rtol=0.1)
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 @given(
     arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.sampled_from([0, 1, 2, 90, 10**6])),
     st.integers(1, 4),

@@ -7,6 +7,7 @@ import pytest
 import scmimic
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_marginals_have_a_row_for_each_gene_of_each_type(pilot, model):
     marginals = model.marginals()
     assert list(marginals.columns[:6]) == ["cell_type", "gene", "family", "mu", "theta", "pi"]

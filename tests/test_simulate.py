@@ -113,6 +113,7 @@ def test_the_copula_is_the_correlation_of_normal_scores_with_more_genes_than_cel
     assert np.abs(simulated - np.corrcoef(scores.T)).mean() < 0.012
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_the_counts_are_not_copied_on_their_way_to_numpy(model):
     tracemalloc.start()
     cells = model.simulate(100_000, counts_per_cell=1e5, rng=0)

@@ -10,7 +10,7 @@ from ._counts import CountData, Counts
 from ._labels import LabelData, Labels, labels_of
 from ._model import Model
 
-METHODS = ("factor", "scdesign2")
+METHODS = ("factor", "scdesign2", "scdesign")
 FAMILIES = ("auto", "poisson", "zip", "nb", "zinb")
 
 
@@ -21,7 +21,7 @@ def fit(
     condition: LabelData | None = None,
     batch: LabelData | None = None,
     donor: LabelData | None = None,
-    method: Literal["factor", "scdesign2"] = "factor",
+    method: Literal["factor", "scdesign2", "scdesign"] = "factor",
     layer: str | None = None,
     round_counts: bool = False,
     family: Literal["auto", "poisson", "zip", "nb", "zinb"] = "auto",
@@ -47,7 +47,8 @@ def fit(
         or else the first in sorted order) is the reference. Donors may be nested in conditions or paired.
     method
         "factor" gives each cell a size, ties all genes together through a few factors, and lets the types borrow
-        from each other. "scdesign2" is the method of Sun et al. (2021).
+        from each other. "scdesign2" is the method of Sun et al. (2021). "scdesign" is that of Li and Li
+        (2019), which has no use for the options from `family` to `min_cells`.
     layer
         The layer that holds the counts, in place of `X`.
     round_counts

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ._arguments import listing
 from ._parameters import Parameters
+from ._scdesign import in_count_terms
 
 _PARAMETERS = ["mu", "theta", "pi"]
 
@@ -14,6 +15,8 @@ _PARAMETERS = ["mu", "theta", "pi"]
 def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, Any]]:
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"marginals must be a DataFrame like that of marginals(), not a {type(table).__name__}")
+    if model.method == "scdesign":
+        table = in_count_terms(model, table)
     if "gene" not in table or not table.columns.isin([*_PARAMETERS, "mean"]).any():
         raise KeyError(
             f"marginals need a column 'gene' and one of mu, theta, pi and mean, not {listing(table.columns)}"
@@ -27,7 +30,7 @@ def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, A
         unknown = table["cell_type"][cell_types < 0].unique()
         raise KeyError(f"the model has no cell type {listing(unknown)}; it has {listing(model.cell_types)}")
     genes = np.array(model._positions(table["gene"]), int)
-    old = model.marginals().iloc[cell_types * len(model.genes) + genes].reset_index(drop=True)
+    old = model._count_marginals().iloc[cell_types * len(model.genes) + genes].reset_index(drop=True)
     new = pd.DataFrame({name: (table if name in table else old)[name].astype(float) for name in _PARAMETERS})
     _follow_derived_columns(table, old, new)
     changed = new[_differs(new, old[_PARAMETERS]).any(axis=1)]

@@ -1,11 +1,11 @@
 """The model as users hold it."""
 
 from os import PathLike
-from typing import Unpack
+from typing import Any, Unpack
 
 from anndata import AnnData
 
-from . import _core
+from . import _core, _scdesign
 from ._arguments import Rng, listing, seed_of
 from ._edits import Edits
 from ._files import naming
@@ -15,6 +15,12 @@ from ._simulation import Simulation
 
 class Model(Edits):
     """A fitted model, from `fit` or `load`. It never changes: an edit returns a new one."""
+
+    effect_scores = _scdesign.effect_scores
+    with_new_genes = _scdesign.with_new_genes
+    with_path = _scdesign.with_path
+    path_log2_fold_change = _scdesign.path_log2_fold_change
+    simulate_separately = _scdesign.simulate_separately
 
     def simulate(
         self,
@@ -49,9 +55,9 @@ class Model(Edits):
         Cells x the input's genes. `X` is CSR int32; `obs` has `cell_type` and each covariate (categorical) and
         `size_factor` (float32); `uns["scmimic"]` has the `seed`, `depth_factor`, `method` and `version`.
         """
-        if options.get("exact_total"):
+        if options.get("exact_total") or self.method == "scdesign":
             # Planning an exact total takes a pass over all cells, so first see that they fit.
-            self._simulation(n_cells, 0, n_threads, {**options, "exact_total": False}).plan.ensure_room()
+            _core.ensure_room(self._handle, self._request(n_cells, options), n_threads)
         return self._simulation(n_cells, rng, n_threads, options).to_anndata()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -60,9 +66,12 @@ class Model(Edits):
             self._handle.save(file)
 
     def _simulation(self, n_cells: CellRequest, rng: Rng, n_threads: int | None, options: RequestOptions) -> Simulation:
+        return Simulation(self, self._request(n_cells, options), seed_of(rng), n_threads)
+
+    def _request(self, n_cells: CellRequest, options: RequestOptions) -> dict[str, Any]:
         if unknown := options.keys() - RequestOptions.__optional_keys__:
             raise TypeError(f"unknown option {listing(unknown)}; there are {listing(RequestOptions.__annotations__)}")
-        return Simulation(self, build_request(self._summary, n_cells, **options), seed_of(rng), n_threads)
+        return build_request(self._summary, n_cells, **options)
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from . import _core
+from . import _core, _scdesign
 from ._arguments import listing, names_of
 
 
@@ -70,7 +70,15 @@ class Parameters:
         `status` is "converged", "boundary" (theta is at its limit), "stalled" (the search ran out of steps),
         "too_rare" or "edited". `chi_square` is Pearson's statistic of the fit, with `chi_square_df` degrees of freedom;
         where those are 0, the gene has too few distinct counts to test.
+
+        With `method="scdesign"`, a gene drops out at its `dropout_rate`, and otherwise log10(count + 1.01) is normal
+        with `mu` and `sigma`. `mean` is its expected count, and `family` "gamma_normal", "normal" or "zero".
         """
+        table = self._count_marginals()
+        return _scdesign.mixture_marginals(self, table) if self.method == "scdesign" else table
+
+    def _count_marginals(self) -> pd.DataFrame:
+        """With `mu`, `theta` and `pi` for every method. For scDesign they match the moments of the counts."""
         columns = self._handle.marginals()
         for name in ("family", "status"):
             names, codes = columns[name]
@@ -135,7 +143,7 @@ class Parameters:
         if len(tables) == 1 or (len(tables) == 2 and tables[1][0] is None):
             keys[0] = "log2_fold_change"
         frames = (pd.DataFrame(values.astype(float), index=self.genes, columns=self.cell_types) for _, values in tables)
-        return dict(zip(keys, frames, strict=True))
+        return dict(zip(keys, frames, strict=True)) | _scdesign.path_truth(self)
 
     def _positions(self, genes: Iterable[str] | None) -> list[int]:
         if genes is None:

@@ -36,8 +36,9 @@ impl Model {
         }
 
         self.edit(|model| {
-            let CellType { genes, copula, .. } = model.cell_types[first].clone();
+            let CellType { genes, copula, mixture, .. } = model.cell_types[first].clone();
             (model.cell_types[second].genes, model.cell_types[second].copula) = (genes, copula);
+            model.cell_types[second].mixture = mixture;
             for effect in &mut model.effects {
                 effect.coefficients[second] = effect.coefficients[first].clone();
                 effect.spread.iter_mut().for_each(|spread| spread.sd[second] = spread.sd[first].clone());

@@ -6,8 +6,10 @@ mod covariates;
 mod differential;
 mod marginals;
 mod new_levels;
+mod path;
 mod subset;
 
 pub use differential::{DeGenes, DeOptions};
 pub use marginals::MarginalChange;
 pub use new_levels::{BatchOptions, DonorOptions};
+pub use path::Path;

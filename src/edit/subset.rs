@@ -54,6 +54,7 @@ impl Parameters {
         let (genes, old): (Vec<_>, Vec<_>) = listed.unzip();
         let of_type = &mut self.cell_types[cell_type];
         (of_type.genes, of_type.copula) = (genes, of_type.copula.select(&old));
+        of_type.mixture = of_type.mixture.as_ref().map(|mixture| mixture.select(&old, &of_type.genes));
         for effect in &mut self.effects {
             effect.coefficients[cell_type] = effect.coefficients[cell_type].select_rows(&old);
             if let Some(spread) = &mut effect.spread {

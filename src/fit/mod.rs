@@ -4,6 +4,7 @@ mod cells;
 mod factor;
 mod options;
 mod pilot;
+mod scdesign;
 mod scdesign2;
 mod subsample;
 mod survey;
@@ -17,7 +18,7 @@ use crate::counts::{Columns, RowBlocks};
 use crate::effects::{self, Design, TypeEffects};
 use crate::model::{CellType, Parameters};
 use crate::random::Streams;
-use crate::{Control, Model, Result};
+use crate::{Control, Copula, Model, Result};
 use cells::TypeCells;
 use survey::Survey;
 
@@ -44,7 +45,7 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
                 Method::Factor => {
                     sizes.iter_mut().zip(effects.depths(&design, chosen)).for_each(|(size, depth)| *size /= depth)
                 }
-                Method::Scdesign2 => sizes.fill(1.0),
+                Method::Scdesign2 | Method::Scdesign => sizes.fill(1.0),
             }
             Ok(TypeCells::new(columns, sizes, effects, members[cell_type].len(), totals))
         };
@@ -60,22 +61,29 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
                     sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
                 };
                 let library_sizes: Vec<_> = members.iter().zip(&cells).map(without_batches).collect();
-                factor::fit(&cells, &library_sizes, options, streams, control)?
+                let fitted = factor::fit(&cells, &library_sizes, options, streams, control)?;
+                fitted.into_iter().map(|(genes, copula)| (genes, copula, None)).collect()
             }
             Method::Scdesign2 => (cells.par_iter().with_max_len(1).enumerate())
                 .map(|(cell_type, cells)| scdesign2::fit(cells, options, streams.child(cell_type as u64), control))
+                .map(|fitted| fitted.map(|(genes, copula)| (genes, copula, None)))
+                .collect::<Result<_>>()?,
+            Method::Scdesign => (cells.par_iter().with_max_len(1).enumerate())
+                .map(|(at, cells)| scdesign::fit(cells, &survey, (&members[at], &chosen[at]), control))
+                .map(|fitted| fitted.map(|(genes, mixture)| (genes, Copula::default(), Some(mixture))))
                 .collect::<Result<_>>()?,
         };
 
-        cells.iter().zip(&mut fitted).for_each(|(cells, (genes, _))| cells.remove_effects(genes));
+        cells.iter().zip(&mut fitted).for_each(|(cells, (genes, ..))| cells.remove_effects(genes));
 
-        let describe = |(cell_type, (genes, copula)): (usize, _)| CellType {
+        let describe = |(cell_type, (genes, copula, mixture)): (usize, _)| CellType {
             name: pilot.cell_types.names[cell_type].clone(),
             n_cells: members[cell_type].len() as u64,
             library_size: survey.mean_library_size(&members[cell_type]),
             n_cells_used: chosen[cell_type].len() as u64,
             genes,
             copula,
+            mixture,
         };
         let cell_types: Vec<_> = fitted.into_iter().enumerate().map(describe).collect();
         let effects: Vec<_> = cells.iter().map(|cells| &cells.effects).collect();

@@ -14,6 +14,8 @@ pub enum Method {
     Factor,
     /// Marginals without library sizes, and the sample correlation of the commonly seen genes.
     Scdesign2,
+    /// A Gamma-Normal mixture for each gene, and reads from one multinomial.
+    Scdesign,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

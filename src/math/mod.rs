@@ -3,6 +3,7 @@
 pub(crate) mod gamma_quantile;
 pub(crate) mod lanes;
 mod matrix;
+pub(crate) mod moments;
 pub(crate) mod products;
 pub(crate) mod rising;
 pub(crate) mod root;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::mixture::Mixture;
 use crate::{ChiSquare, Copula, Marginal, Status};
 
 /// A gene that a cell type expresses.
@@ -35,6 +36,9 @@ pub struct CellType {
     /// By ascending index. Genes that are not listed are always zero.
     pub genes: Vec<Gene>,
     pub copula: Copula,
+    /// With scDesign's mixture, counts are drawn from it.
+    #[serde(default)]
+    pub mixture: Option<Mixture>,
 }
 
 impl CellType {

@@ -42,6 +42,7 @@ impl Parameters {
                 gene.marginal
             );
         }
+        cell_type.mixture.iter().try_for_each(|mixture| mixture.validate(genes.len()))?;
         copula.validate(genes.len())
     }
 

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::copula::Scores;
 use crate::counts::{Csr, MAX_COUNT};
 use crate::error::ensure;
-use crate::random::Streams;
+use crate::random::{Stream, Streams};
 
 /// Simulated cells.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub(super) struct Cell<'a> {
     /// In its block.
     pub(super) row: usize,
     pub(super) cell_type: usize,
+    /// With a mixture, which reads no scores: the source of its levels.
+    pub(super) stream: Option<Stream>,
     pub(super) genes: &'a TypeGenes,
     pub(super) scores: &'a [f32],
     pub(super) log_means: &'a [f32],
@@ -39,6 +41,7 @@ pub(super) struct Cell<'a> {
 pub(super) struct Workspace {
     pub(super) cells: CellBuffers,
     pub(super) quantiles: Quantiles,
+    pub(super) resequence: resequence::Buffers,
 }
 
 #[derive(Default)]
@@ -61,7 +64,7 @@ impl Plan {
         let Block { counts, cells } = block;
         counts.clear();
         let order = match &self.block_totals {
-            Some(totals) => resequence::draw(self, index, totals[index], workspace, counts, cells),
+            Some(totals) => resequence::draw(self, index, totals[index], workspace, counts, cells)?,
             None => self.visit_cells(index, &mut workspace.cells, cells, |cell| {
                 let (positions, drawn) =
                     workspace.quantiles.counts(cell.scores, cell.log_means, cell.log_scale, &cell.genes.shapes);
@@ -122,10 +125,15 @@ impl Plan {
                     if last_group.replace(groups[cell]) != Some(groups[cell]) {
                         genes.fill_log_means(&self.model, group_of(cell), log_means);
                     }
-                    let size = batch.sizes[in_batch];
+                    let number = cells.start + cell as u64;
+                    let (size, stream) = genes.mixture.as_ref().map(|mixture| mixture.begin(streams, number)).unzip();
+                    let size = size.filter(|_| self.layout.size_factors.is_empty()).unwrap_or(batch.sizes[in_batch]);
                     table.size_factor[cell] = size;
-                    batch.fill(copula, in_batch, scores);
+                    if stream.is_none() {
+                        batch.fill(copula, in_batch, scores);
+                    }
                     visit(Cell {
+                        stream,
                         row: cell,
                         cell_type,
                         genes,

@@ -4,6 +4,7 @@ use multiversion::multiversion;
 
 use super::layout::Group;
 use super::quantile::Shapes;
+use super::resequence::MixtureLevels;
 use crate::math::lanes;
 use crate::model::{CellType, Parameters};
 
@@ -15,6 +16,8 @@ const LOG_ZERO: f32 = -1e30;
 pub(super) struct TypeGenes {
     pub(super) indices: Vec<u32>,
     pub(super) shapes: Shapes,
+    /// Prepared with the exact total.
+    pub(super) mixture: Option<MixtureLevels>,
     log_means: Vec<f32>,
 }
 
@@ -24,6 +27,7 @@ impl TypeGenes {
         Self {
             indices: cell_type.genes.iter().map(|gene| gene.index).collect(),
             shapes: Shapes::new(marginals()),
+            mixture: None,
             log_means: marginals().map(|marginal| (marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
         }
     }

@@ -26,12 +26,22 @@ pub struct Plan {
     pub(super) depth_factor: f64,
     cells_per_block: u64,
     /// With an exact total, the counts in each block.
-    pub(super) block_totals: Option<Vec<u64>>,
+    pub(super) block_totals: Option<Vec<resequence::Share>>,
 }
 
 impl Plan {
     /// Takes no time to speak of, unless the request has an exact total: that needs a pass over all cells.
     pub fn new(model: &Model, request: &Request, seed: u64, control: &Control) -> Result<Self> {
+        Self::build(model, request, seed, request.exact_total || model.has_mixture(), control)
+    }
+
+    /// Fails unless the requested cells fit in memory, without the pass over them that an exact total takes.
+    pub fn ensure_room_for(model: &Model, request: &Request, control: &Control) -> Result<()> {
+        let plan = Self::build(model, request, 0, false, control)?;
+        plan.ensure_room(0..plan.n_cells()).map(drop)
+    }
+
+    fn build(model: &Model, request: &Request, seed: u64, is_exact: bool, control: &Control) -> Result<Self> {
         let layout = Layout::new(model, &request.cells, seed)?;
         let mut is_wanted = vec![false; model.cell_types.len()];
         layout.groups.iter().for_each(|group| is_wanted[group.cell_type] = true);
@@ -51,8 +61,8 @@ impl Plan {
                 block_totals: None,
             };
             let total = plan.set_depth(request.depth, control)?;
-            if request.exact_total {
-                plan.block_totals = Some(resequence::block_totals(&plan, total.round() as u64, control)?);
+            if is_exact {
+                plan.block_totals = Some(resequence::block_totals(&mut plan, total.round() as u64, control)?);
             }
             Ok(plan)
         })

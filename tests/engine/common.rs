@@ -22,6 +22,7 @@ pub fn known_model() -> Model {
         library_size: 0.0,
         n_cells_used: 0,
         genes: (0..).zip(MARGINALS).map(|(index, marginal)| Gene::new(index, marginal.scaled(depth))).collect(),
+        mixture: None,
         copula: Copula {
             members: vec![2, 3, 4],
             loadings: Matrix::from_fn(3, 1, |row, _| loadings[row]),

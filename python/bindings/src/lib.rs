@@ -6,6 +6,7 @@ mod edit;
 mod fit;
 mod model;
 mod sample;
+mod scdesign;
 mod thin;
 mod work;
 mod zeros;
@@ -21,5 +22,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fit::register(module)?;
     thin::register(module)?;
     model::register(module)?;
+    scdesign::register(module)?;
     sample::register(module)
 }

@@ -15,7 +15,7 @@ from . import options
 @click.argument("counts", type=options.EXISTING)
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
 @click.option("--cell-type", help="The column of cell labels.")
-@click.option("--method", type=click.Choice(["factor", "scdesign2"]), default="factor")
+@click.option("--method", type=click.Choice(["factor", "scdesign2", "scdesign"]), default="factor")
 @click.option("--layer", help="The layer that holds the counts, in place of X.")
 @click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
 @click.option("--family", type=click.Choice(["auto", "poisson", "zip", "nb", "zinb"]), default="auto")
