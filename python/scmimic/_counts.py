@@ -1,7 +1,8 @@
 """A user's count matrix, whatever holds it, as a source of row blocks with names."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +13,10 @@ from scipy import sparse
 
 from ._arguments import listing
 from ._rows import MAX_COUNT, Rows, to_csr, to_rows
+from ._stored import block_bounds, is_in_memory, matrix_of, row_blocks
 
 CountData: TypeAlias = AnnData | pd.DataFrame | sparse.sparray | sparse.spmatrix | ArrayLike
 
-# Small enough to answer Ctrl-C at once, and to hold even when dense.
-_ENTRIES_PER_BLOCK = 2**25
 _FAULTS = {
     "missing": "counts cannot be missing or NaN",
     "negative": "counts cannot be negative, so the data look scaled",
@@ -64,8 +64,7 @@ class Counts:
             raise ValueError("the count matrix is empty: {} cells x {} genes".format(*self._matrix.shape))
 
     def __iter__(self) -> Iterator[Rows]:
-        is_in_memory = isinstance(self._matrix, np.ndarray) or sparse.issparse(self._matrix)
-        return iter(self._blocks_in_memory) if is_in_memory else self._read()
+        return iter(self._blocks_in_memory) if is_in_memory(self._matrix) else self._read()
 
     def whole(self) -> Rows:
         """All cells as one block."""
@@ -80,19 +79,15 @@ class Counts:
         return list(self._read())
 
     def _read(self) -> Iterator[Rows]:
-        n_cells, n_genes = self._matrix.shape
-        step = max(1, _ENTRIES_PER_BLOCK // n_genes)
-        whole = to_csr(self._matrix) if sparse.issparse(self._matrix) else None
-        for start in range(0, n_cells, step):
-            stop = min(start + step, n_cells)
-            matrix, first = (to_csr(self._matrix[start:stop]), start) if whole is None else (whole, 0)
+        first = 0
+        for matrix in [to_csr(self._matrix)] if sparse.issparse(self._matrix) else row_blocks(self._matrix):
+            complain = partial(self._complaint, first=first)
+            for start, stop in pairwise(block_bounds(*matrix.shape)):
+                yield to_rows(matrix, start, stop, rounded=self._rounded, complain=complain)
+            first += matrix.shape[0]
 
-            def complain(row: int, column: int, value: Any, fault: str, first: int = first) -> Exception:
-                return self._complaint(first + row, column, value, fault)
-
-            yield to_rows(matrix, start - first, stop - first, rounded=self._rounded, complain=complain)
-
-    def _complaint(self, cell: int, gene: int, value: Any, fault: str) -> Exception:
+    def _complaint(self, row: int, gene: int, value: Any, fault: str, *, first: int = 0) -> Exception:
+        cell = first + row
         message = f"gene {self.genes[gene]!r} in cell {str(self.obs.index[cell])!r} is {value!s}, but {_FAULTS[fault]}"
         if fault == "too large":
             return ValueError(message)
@@ -107,7 +102,7 @@ def _layer_of(adata: AnnData, layer: str | None) -> Any:
     layers = [name for name in adata.layers if name is not None]
     if layer is not None and layer not in layers:
         raise KeyError(f"no layer is named {layer!r}; the layers are {listing(layers)}")
-    matrix = adata.X if layer is None else adata.layers[layer]
+    matrix = matrix_of(adata, layer)
     if matrix is None:
         raise ValueError(f"the AnnData has no X; pass one of its layers with layer=: {listing(layers)}")
     return matrix
@@ -134,17 +129,17 @@ def _array_of(data: Any) -> Any:
 def _other_counts(adata: AnnData, tried: str | None) -> list[str]:
     """How to use each other matrix of the AnnData whose first cells hold counts."""
     others = {
-        f"use layer={name!r}, which holds counts": adata.layers[name]
+        f"use layer={name!r}, which holds counts": matrix_of(adata, name)
         for name in adata.layers
         if name not in (None, tried)
     }
-    if tried is not None and adata.X is not None:
-        others["leave out layer=, since X holds counts"] = adata.X
+    if tried is not None and (main := matrix_of(adata, None)) is not None:
+        others["leave out layer=, since X holds counts"] = main
     if adata.raw is not None:
-        others["use adata.raw.to_adata(), since .raw holds counts"] = adata.raw.X
+        others["use adata.raw.to_adata() (--raw on the command line), since .raw holds counts"] = adata.raw.X
     return [remedy for remedy, matrix in others.items() if _holds_counts(matrix)]
 
 
 def _holds_counts(matrix: Any) -> bool:
-    values = to_csr(matrix[:200]).data.astype(np.float64)
+    values = (to_csr(matrix[:200]) if is_in_memory(matrix) else next(row_blocks(matrix))).data.astype(np.float64)
     return bool(len(values) and np.all((values >= 0) & (values == np.rint(values))))

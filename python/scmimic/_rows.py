@@ -41,11 +41,19 @@ def to_csr(block: Any) -> sparse.csr_matrix:
         block = np.ma.filled(block.astype(float), np.nan) if np.ma.isMaskedArray(block) else np.asarray(block)
         # SciPy has neither half floats nor foreign byte orders.
         block = block.astype(np.float32 if block.dtype == np.float16 else block.dtype.newbyteorder("="), copy=False)
+        return _from_dense(block)
     matrix = sparse.csr_matrix(block)
     if not matrix.has_canonical_format:
         matrix = matrix.astype(np.float64)
         matrix.sum_duplicates()
     return matrix
+
+
+def _from_dense(block: NDArray[Any]) -> sparse.csr_matrix:
+    """Several times quicker than SciPy's own conversion, which searches the values in two dimensions."""
+    rows, columns = np.divmod(np.flatnonzero(block != 0), max(1, block.shape[1]))
+    indptr = np.searchsorted(rows, np.arange(len(block) + 1))
+    return sparse.csr_matrix((block[rows, columns], columns, indptr), shape=block.shape)
 
 
 def to_rows(matrix: sparse.csr_matrix, start: int, stop: int, *, rounded: bool, complain: Complaint) -> Rows:
