@@ -7,7 +7,7 @@ import click
 
 import scmimic
 
-from .._files import ensure_not_input, naming
+from .._files import ensure_not_input
 from . import options
 
 
@@ -25,15 +25,12 @@ from . import options
 @click.option("--zero-cutoff", default=0.8, help="scdesign2: genes with a smaller share of zeros are correlated.")
 @click.option("--min-cells", default=3, help="scdesign2: other genes need this many positive cells.")
 @click.option("--max-nonzeros", default=5e7, help="Beyond this, all but sizes and means is fitted on a sample.")
+@options.reading
 @options.seed
 @options.n_threads
-def command(counts: Path, output: Path, **settings: Any) -> None:
-    """Learn a model from the raw counts in COUNTS."""
-    import anndata
-
-    ensure_not_input(output, counts)
-    with naming(counts):
-        adata = anndata.read_h5ad(counts)
-    model = scmimic.fit(adata, **settings)
+def command(counts: Path, output: Path, reading: dict[str, Any], **settings: Any) -> None:
+    """Learn a model from the raw counts in COUNTS: .h5ad, .zarr, .loom, 10x .h5 or folder, a text table or .rds."""
+    ensure_not_input(output, counts, reading["cell_info"])
+    model = scmimic.fit(scmimic.read(counts, backed=True, **reading), **settings)
     model.save(output)
     click.echo(f"{model}\nWrote {output}")

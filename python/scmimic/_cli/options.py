@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,27 @@ OUTPUT = click.Path(path_type=Path)
 
 seed = click.option("--seed", "rng", type=click.IntRange(min=0), help="Repeats a result. Random by default.")
 n_threads = click.option("--n-threads", type=click.IntRange(min=1), help="All cores by default.")
+
+_READING: dict[str, dict[str, Any]] = {
+    "cell_info": {"type": EXISTING, "help": "A table of the cells' labels, joined by barcode."},
+    "genes_in": {"type": click.Choice(["rows", "columns"]), "help": "Of a table or an R matrix. Rows by default."},
+    "feature_type": {"help": 'Such as "Antibody Capture", or "all". Gene expression by default.'},
+    "genome": {"help": 'For a file with several: one of them, or "all".'},
+    "raw": {"is_flag": True, "help": "Take the counts in .raw of an .h5ad or .zarr."},
+}
+
+
+def reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of `scmimic.read`. The command gets them as one dictionary, named `reading`."""
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        chosen = {name: arguments.pop(name) for name in _READING}
+        command(reading=chosen, **arguments)
+
+    for name, settings in reversed(_READING.items()):
+        click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
+    return gathered
 
 
 class ByType(click.ParamType[tuple[str, float]]):
