@@ -1,6 +1,8 @@
 """A planned simulation, from which every kind of output takes its cells."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,10 @@ from ._rows import Rows
 if TYPE_CHECKING:
     from ._model import Model
 
+_PROBED_BLOCKS = 8
+# A cell's name and labels take the memory of this many counts.
+_NONZEROS_PER_NAME = 32
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -22,6 +28,7 @@ class Chunk:
 
     counts: sparse.csr_matrix
     obs: pd.DataFrame
+    obsm: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 class Simulation:
@@ -30,22 +37,34 @@ class Simulation:
     def __init__(self, model: "Model", request: dict[str, Any], seed: int, n_threads: int | None) -> None:
         self.model, self.request, self.seed, self.n_threads = model, request, seed, n_threads
         self.plan = _core.Plan(model._handle, request, seed, n_threads)
-        groups = np.array([[group["cell_type"], *group["levels"]] for group in self.plan.groups()])
+        self._groups = np.array([[group["cell_type"], *group["levels"]] for group in self.plan.groups()])
         names = {"cell_type": list(model.cell_types), **model.covariates}
         self._labels = {
             column: _Categories(levels, np.unique(used))
-            for (column, levels), used in zip(names.items(), groups.T, strict=True)
+            for (column, levels), used in zip(names.items(), self._groups.T, strict=True)
         }
 
     def chunk(self, start: int, stop: int) -> Chunk:
         """The cells of the blocks from `start` up to `stop`."""
         block = self.plan.collect(start, stop, self.n_threads)
-        codes = [block["cell_type"], *block["levels"]]
-        columns = {column: labels.of(code) for (column, labels), code in zip(self._labels.items(), codes, strict=True)}
-        first = start * self.plan.cells_per_block
-        names = [f"cell_{cell}" for cell in range(first, first + len(block["size_factor"]))]
-        obs = pd.DataFrame({**columns, "size_factor": block["size_factor"]}, index=names)
+        obs = self._label_table([block["cell_type"], *block["levels"]], start * self.plan.cells_per_block)
+        obs["size_factor"] = block["size_factor"]
         return Chunk(Rows(*block["counts"]).to_scipy(), obs)
+
+    def labels(self) -> pd.DataFrame:
+        """The columns of `obs` that are known without drawing any cell."""
+        ends, groups = np.array(self.plan.runs()).T
+        return self._label_table((np.repeat(codes, np.diff(ends, prepend=0)) for codes in self._groups[groups].T), 0)
+
+    def parts(self, n_nonzeros: int) -> list[tuple[int, int]]:
+        """Ranges of blocks that cover all cells, each with up to about this many non-zeros."""
+        n_blocks = self.plan.n_blocks
+        if n_blocks <= _PROBED_BLOCKS:
+            return [(0, n_blocks)]
+        probed = np.linspace(0, n_blocks - 2, _PROBED_BLOCKS).astype(int).tolist()
+        fullest = max(self.chunk(block, block + 1).counts.nnz for block in probed)
+        step = max(1, n_nonzeros // (fullest + _NONZEROS_PER_NAME * self.plan.cells_per_block))
+        return list(pairwise([*range(0, n_blocks, step), n_blocks]))
 
     def annotations(self) -> dict[str, Any]:
         """The arguments of AnnData that do not depend on the cells."""
@@ -64,7 +83,12 @@ class Simulation:
 
     def to_anndata(self) -> AnnData:
         chunk = self.chunk(0, self.plan.n_blocks)
-        return AnnData(chunk.counts, obs=chunk.obs, **self.annotations())
+        return AnnData(chunk.counts, obs=chunk.obs, obsm=chunk.obsm, **self.annotations())
+
+    def _label_table(self, codes: Iterable[NDArray[np.uint32]], first: int) -> pd.DataFrame:
+        columns = {column: labels.of(code) for (column, labels), code in zip(self._labels.items(), codes, strict=True)}
+        names = [f"cell_{cell}" for cell in range(first, first + len(columns["cell_type"]))]
+        return pd.DataFrame(columns, index=names)
 
 
 class _Categories:

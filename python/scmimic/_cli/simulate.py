@@ -7,13 +7,13 @@ import click
 
 import scmimic
 
-from .._files import ensure_not_input, replacing
+from .._files import ensure_not_input
 from . import options
 
 
 @click.command("simulate")
 @click.argument("model", type=options.EXISTING)
-@click.option("-o", "--output", type=options.OUTPUT, required=True, help="The .h5ad file to write.")
+@click.option("-o", "--output", type=click.Path(), required=True, help="An .h5ad, .zarr, 10x .h5 or 10x folder.")
 @click.option(
     "--n-cells",
     type=options.ByType(),
@@ -27,11 +27,12 @@ from . import options
 @click.option("--counts-per-cell", type=float, help="The expected depth. The fitted one by default.")
 @click.option("--total-counts", type=float, help="The expected depth of all cells together.")
 @click.option("--exact-total", is_flag=True, help="Draw exactly the expected total (multinomial resequencing).")
+@click.option("--compression", type=click.Choice(["gzip", "zstd"]), help="None by default. zstd is for Zarr.")
 @options.seed
 @options.n_threads
 def command(
     model: Path,
-    output: Path,
+    output: str,
     n_cells: list[tuple[str, Any]],
     proportions: list[tuple[str, float]],
     **settings: Any,
@@ -41,13 +42,6 @@ def command(
     numbers = dict(n_cells)
     if len(numbers) < len(n_cells) or ("" in numbers and len(numbers) > 1):
         raise click.UsageError("give --n-cells once with a total, or once for each type as TYPE=NUMBER")
-    if output.suffix != ".h5ad":
-        raise click.UsageError("the output must end in .h5ad")
-    with replacing(output) as draft:
-        cells = scmimic.load(model).simulate(
-            numbers.get("", numbers), proportions=dict(proportions) or None, **settings
-        )
-        cells.write_h5ad(draft)
-    click.echo(
-        f"Wrote {cells.n_obs:,} cells x {cells.n_vars:,} genes to {output} (seed {cells.uns['scmimic']['seed']})"
-    )
+    fitted = scmimic.load(model)
+    seed = fitted.simulate_to(output, numbers.get("", numbers), proportions=dict(proportions) or None, **settings)
+    click.echo(f"Wrote {sum(numbers.values()):,.0f} cells x {len(fitted.genes):,} genes to {output} (seed {seed})")
