@@ -38,7 +38,7 @@ def cases(model, folder):
     yield folder / "counts.csv", partial(pd.read_csv, index_col=0)
     table.to_csv(folder / "counts.tsv.gz", sep="\t", compression={"method": "gzip", "compresslevel": 1})
     yield folder / "counts.tsv.gz", partial(pd.read_csv, sep="\t", index_col=0)
-    rdata.write_rds(folder / "counts.rds", table.iloc[:, :300].astype(float))
+    rdata.write_rds(folder / "counts.rds", table.iloc[:, :300].astype(float).set_axis(table.index.astype(object)))
     yield folder / "counts.rds", rdata.read_rds
     if importlib.util.find_spec("loompy"):
         cells.write_loom(folder / "cells.loom")

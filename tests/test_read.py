@@ -177,7 +177,9 @@ def test_wrong_files_say_what_is_wrong(real, tmp_path):
 def test_r_data_frames_and_lists(tmp_path):
     import rdata
 
-    rdata.write_rds(tmp_path / "frame.rds", pd.DataFrame({"c1": [1.0, 0], "c2": [2.0, 3]}, index=["A", "B"]))
+    rdata.write_rds(
+        tmp_path / "frame.rds", pd.DataFrame({"c1": [1.0, 0], "c2": [2.0, 3]}, pd.Index(["A", "B"], object))
+    )
     frame = scmimic.read(tmp_path / "frame.rds").to_df()
     assert frame.to_dict("index") == {"c1": {"A": 1, "B": 0}, "c2": {"A": 2, "B": 3}}
     rdata.write_rds(tmp_path / "list.rds", {"a": np.ones(2)})

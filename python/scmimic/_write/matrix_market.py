@@ -65,4 +65,4 @@ def _entry_lines(counts: sparse.csr_matrix, first_cell: int, shape: tuple[int, i
     buffer.seek(0)
     while buffer.readline().startswith(b"%"):
         pass
-    return buffer.getbuffer()[buffer.tell() :]
+    return memoryview(buffer.getvalue())[buffer.tell() :]
