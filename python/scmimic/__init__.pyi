@@ -5,6 +5,7 @@ from ._evaluate.result import Evaluation as Evaluation
 from ._fit import fit as fit
 from ._model import Model as Model
 from ._model import load as load
+from ._read import read as read
 from ._thin import thin as thin
 from ._zeros import mask as mask
 from ._zeros import zero_sources as zero_sources

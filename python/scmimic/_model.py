@@ -1,7 +1,7 @@
 """The model as users hold it."""
 
 from os import PathLike
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from anndata import AnnData
 
@@ -59,6 +59,59 @@ class Model(Edits):
             # Planning an exact total takes a pass over all cells, so first see that they fit.
             _core.ensure_room(self._handle, self._request(n_cells, options), n_threads)
         return self._simulation(n_cells, rng, n_threads, options).to_anndata()
+
+    def simulate_to(
+        self,
+        path: str | PathLike[str],
+        n_cells: CellRequest,
+        *,
+        compression: Literal["gzip", "zstd"] | None = None,
+        client: Any = None,
+        rng: Rng = None,
+        n_threads: int | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> int:
+        """Write the cells of `simulate` to a file, in memory that does not depend on their number.
+
+        A failure leaves an older output as it was. The other arguments are those of `simulate`.
+
+        Parameters
+        ----------
+        path
+            Ends in .h5ad, .zarr or .h5 (10x). A folder, or a name without an extension, gets 10x Matrix Market
+            files. The 10x formats come with tables of the labels and the ground truth.
+        compression
+            "gzip" is slower than the sampler. "zstd" is quick, and only for Zarr.
+        client
+            For Zarr: a `distributed.Client`. Its workers draw and write the cells, with one thread a task by
+            default, and must all reach `path`.
+
+        Returns
+        -------
+        The seed that was used, which the output records too.
+        """
+        from ._write import write
+
+        simulation = self._simulation(n_cells, rng, n_threads, options)
+        write(simulation, path, compression=compression, client=client)
+        return simulation.seed
+
+    def simulate_lazy(
+        self,
+        n_cells: CellRequest,
+        *,
+        rng: Rng = None,
+        n_threads: int | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> AnnData:
+        """The cells of `simulate`, over a Dask array whose CSR chunks are drawn when they are computed.
+
+        The arguments are those of `simulate`, but a task has one thread by default. `obs` holds the names and the
+        labels in memory. What is drawn with the counts, such as `size_factor`, is a Dask array in `obsm`.
+        """
+        from ._lazy import to_lazy_anndata
+
+        return to_lazy_anndata(self._simulation(n_cells, rng, n_threads, options))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file. A failure leaves an older file as it was."""

@@ -24,7 +24,7 @@ pub(super) struct Layout {
     /// The number of cells in each group.
     pub(super) sizes: Vec<u64>,
     /// Runs of cells of one group: where the run ends, and the group.
-    runs: Vec<(u64, usize)>,
+    pub(super) runs: Vec<(u64, usize)>,
     /// For each cell, if the request gave them.
     pub(super) size_factors: Vec<f32>,
 }

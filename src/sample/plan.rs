@@ -81,6 +81,11 @@ impl Plan {
         &self.layout.groups
     }
 
+    /// Runs of consecutive cells of one group: where the run ends, and the group.
+    pub fn runs(&self) -> &[(u64, usize)] {
+        &self.layout.runs
+    }
+
     /// Every block but the last has this many cells.
     pub fn cells_per_block(&self) -> u64 {
         self.cells_per_block

@@ -51,6 +51,10 @@ impl Plan {
         self.0.depth_factor()
     }
 
+    fn runs(&self) -> Vec<(u64, usize)> {
+        self.0.runs().to_vec()
+    }
+
     fn groups<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, self.0.groups())?)
     }

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import warnings
 from typing import Any
 
 import click
@@ -9,9 +10,11 @@ from . import demo, evaluate, fit, inspect, simulate
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        """Bad input ends in its one message, without a traceback."""
+        """Bad input ends in its one message, without a traceback, and a warning is one line."""
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (ValueError, KeyError, TypeError, MemoryError, OSError, ImportError) as error:

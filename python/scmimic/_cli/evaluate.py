@@ -7,7 +7,7 @@ import click
 
 import scmimic
 
-from .._files import ensure_not_input, naming, replacing
+from .._files import ensure_not_input, replacing
 from . import options
 
 
@@ -18,6 +18,7 @@ from . import options
 @click.option("--table", type=options.OUTPUT, help="A CSV file to write all scores to.")
 @click.option("--cell-type", help="The column of cell labels.")
 @click.option("--synthetic-cell-type", help="The column in SYNTHETIC, if it is neither the same nor cell_type.")
+@click.option("--synthetic-cell-info", type=options.EXISTING, multiple=True, help="A cell table for each SYNTHETIC.")
 @click.option("--train", type=options.EXISTING, help="The cells that the simulator saw, if REAL was held out.")
 @click.option("--model", type=options.EXISTING, help="The model behind the first SYNTHETIC, to show its fits.")
 @click.option("--method", "methods", multiple=True, help="Without SYNTHETIC: a method to fit and score; repeat it.")
@@ -26,6 +27,7 @@ from . import options
 @click.option("--shared-only", is_flag=True, help="Leave out genes and types that some data set lacks.")
 @click.option("--max-cells", default=1_000, help="The most cells of a type to draw from each data set.")
 @click.option("--tsne", is_flag=True, help="Add t-SNE, which is slow.")
+@options.reading
 @options.seed
 @options.n_threads
 def command(
@@ -34,33 +36,39 @@ def command(
     output: Path | None,
     table: Path | None,
     synthetic_cell_type: str | None,
+    synthetic_cell_info: tuple[Path, ...],
     train: Path | None,
     model: Path | None,
     methods: tuple[str, ...],
+    reading: dict[str, Any],
     **settings: Any,
 ) -> None:
     """Score the cells in SYNTHETIC, from any simulator, against those in REAL.
 
     Without SYNTHETIC, fit on half of REAL and score against the other half.
+    The options for reading files apply to REAL and --train.
     """
     if synthetic and methods:
         raise click.UsageError("give SYNTHETIC or --method, not both")
     if not synthetic and (train or model or synthetic_cell_type):
         raise click.UsageError("--train, --model and --synthetic-cell-type go with SYNTHETIC")
+    if len(synthetic_cell_info) not in (0, len(synthetic)):
+        raise click.UsageError("give --synthetic-cell-info once for each SYNTHETIC")
     for path in filter(None, [output, table]):
-        ensure_not_input(path, real, *synthetic, *filter(None, [train, model]))
+        ensure_not_input(path, real, *synthetic, *synthetic_cell_info, train, model, reading["cell_info"])
     if synthetic:
         files = {"synthetic": synthetic[0]} if len(synthetic) == 1 else {str(path): path for path in synthetic}
+        cell_info = dict(zip(synthetic, synthetic_cell_info, strict=False))
         result = scmimic.evaluate(
-            _read(real),
-            {name: _read(path) for name, path in files.items()},
+            scmimic.read(real, **reading),
+            {name: scmimic.read(path, cell_info=cell_info.get(path)) for name, path in files.items()},
             synthetic_cell_type=synthetic_cell_type,
-            train=_read(train) if train else None,
+            train=scmimic.read(train, **reading) if train else None,
             model={next(iter(files)): scmimic.load(model)} if model else None,
             **settings,
         )
     else:
-        result = scmimic.compare(_read(real), methods=methods or None, **settings)
+        result = scmimic.compare(scmimic.read(real, **reading), methods=methods or None, **settings)
     click.echo(f"{result}\nSeed {result.seed}")
     if table:
         with replacing(table) as draft:
@@ -69,10 +77,3 @@ def command(
     if output:
         result.to_html(output)
         click.echo(f"Wrote {output}")
-
-
-def _read(path: Path) -> Any:
-    import anndata
-
-    with naming(path):
-        return anndata.read_h5ad(path)
