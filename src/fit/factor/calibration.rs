@@ -8,7 +8,7 @@ use multiversion::multiversion;
 use rayon::prelude::*;
 
 use super::MAX_RANK;
-use super::ladder::{BySize, Ladder, SIZES, by_size};
+use super::ladder::{BySize, Ladder, SIZES, by_size, rises};
 use crate::copula::Population;
 use crate::math::lanes::{self, dot};
 use crate::model::Gene;
@@ -60,6 +60,16 @@ struct Outcome {
     slope: f32,
 }
 
+/// For each sub-population and step: the share of all cells whose score exceeds the threshold, and its density there.
+#[derive(Default)]
+struct Crossings {
+    tails: Vec<BySize>,
+    densities: Vec<BySize>,
+    /// For each sub-population: the score's slope in its standard normals, and one over the score's spread.
+    slopes: Vec<ByFactor>,
+    precisions: Vec<BySize>,
+}
+
 pub(super) fn calibrate(
     genes: &[Gene],
     loadings: &Matrix,
@@ -81,13 +91,13 @@ pub(super) fn calibrate(
 
 #[multiversion(targets = "simd")]
 fn calibrate_genes(genes: &[Gene], first: usize, loadings: &Matrix, quadrature: &Quadrature) -> Vec<Score> {
-    let mut ladder = Ladder::default();
+    let (mut ladder, mut crossings) = (Ladder::default(), Crossings::default());
     let mut scores = Vec::with_capacity(genes.len());
     for (row, gene) in (first..).zip(genes) {
         let mut estimated = [0.0; MAX_RANK];
         (0..loadings.columns()).for_each(|factor| estimated[factor] = loadings.get(row, factor));
         ladder.fill(gene.marginal, &quadrature.sizes);
-        scores.push(quadrature.solve(&ladder, bounded(estimated)));
+        scores.push(quadrature.solve(&ladder, bounded(estimated), &mut crossings));
     }
     scores
 }
@@ -140,21 +150,21 @@ impl Quadrature {
 
     /// Newton's method for the shift and the scale, beside damped steps for the loadings.
     #[inline(always)]
-    fn solve(&self, ladder: &Ladder, estimated: ByFactor) -> Score {
+    fn solve(&self, ladder: &Ladder, estimated: ByFactor, crossings: &mut Crossings) -> Score {
         const FREE_ROUNDS: usize = 5;
         const MAX_ROUNDS: usize = 12;
         let weights = [self.shares, by_size(|at| self.shares[at] / self.sizes[at])];
         let targets = [0, 1].map(|moment| -> f32 {
-            ladder.steps.iter().map(|step| step.rise[moment] * dot(&step.tail, &weights[moment])).sum()
+            ladder.tails.iter().enumerate().map(|(step, tail)| rises(step)[moment] * dot(tail, &weights[moment])).sum()
         });
         let information = dot(&ladder.information, &self.shares);
         let mut score = Score { loadings: estimated, shift: 0.0, scale: 1.0 };
         // Weak loadings leave the score all but normal, and only the shift matters.
-        let mut is_free = dot(&estimated, &estimated) > 0.02 && ladder.steps.len() > 2;
+        let mut is_free = dot(&estimated, &estimated) > 0.02 && ladder.tails.len() > 2;
         for round in 0..MAX_ROUNDS {
-            let outcome = self.outcome(ladder, &score, is_free);
+            let outcome = self.outcome(ladder, &score, is_free, crossings);
             let Outcome { moments, by_shift, by_scale, covariances, slope } = outcome;
-            let gaps = [0, 1].map(|at| lanes::ln(targets[at] / moments[at]));
+            let gaps = [0, 1].map(|at| lanes::ln(targets[at] / moments[at].max(1e-30)));
             let (mut stretch, mut moved) = (0.0, 0.0);
             if is_free {
                 let ratio = by_shift[1] / by_shift[0];
@@ -178,51 +188,90 @@ impl Quadrature {
         score
     }
 
-    /// Only the mean and its derivative in the shift, unless `is_full`.
     #[inline(always)]
-    fn outcome(&self, ladder: &Ladder, score: &Score, is_full: bool) -> Outcome {
-        let Score { loadings, shift, scale } = *score;
-        let residual = 1.0 - dot(&loadings, &loadings);
-        let mut outcome = Outcome::default();
-        let mut sums = [[[0.0; SIZES]; 3]; 2];
-        for slices in &self.components {
-            // The score's slope in each of the sub-population's standard normals.
-            let slopes = combination(&slices.rows, &loadings);
-            let (mean, rest) = (dot(&slices.mean, &loadings), dot(&slopes, &slopes) - slopes[0].powi(2) + residual);
-            let centres = by_size(|at| shift + scale * (mean + slopes[0] * slices.centres[at]));
-            let precisions = by_size(|at| 1.0 / (scale * (rest + slopes[0].powi(2) * slices.variances[at]).sqrt()));
-            let (mut level, mut slope) = (by_size(|at| slices.shares[at] * ladder.zero_score[at]), [0.0; SIZES]);
-            for step in &ladder.steps {
-                let gaps = by_size(|at| (step.threshold[at] - centres[at]) * precisions[at]);
-                // The bound keeps products out of the slow subnormal range.
-                let gaps = by_size(|at| lanes::at_most(lanes::at_least(gaps[at], -8.0), 8.0));
-                let outer = by_size(|at| lanes::outer_tail(gaps[at]));
-                let tail = by_size(|at| slices.shares[at] * if gaps[at] > 0.0 { outer[at] } else { 1.0 - outer[at] });
-                let density = by_size(|at| slices.shares[at] * precisions[at] * lanes::normal_density(gaps[at]));
-                for (sums, rise) in sums.iter_mut().zip(step.rise) {
-                    sums[0] = by_size(|at| sums[0][at] + rise * tail[at]);
-                    sums[1] = by_size(|at| sums[1][at] + rise * density[at]);
-                    sums[2] = by_size(|at| sums[2][at] + rise * density[at] * (step.threshold[at] - shift));
-                }
-                level = by_size(|at| level[at] + step.score_rise[at] * tail[at]);
-                slope = by_size(|at| slope[at] + step.score_rise[at] * density[at] * scale);
-            }
-            if is_full {
-                // Stein's lemma gives the covariance with each standard normal.
-                let total_slope = dot(&slope, &[1.0; SIZES]);
-                let mut with_normals = combination(&[slopes], &[total_slope]);
-                with_normals[0] = dot(&level, &slices.centres) + slopes[0] * dot(&slope, &slices.variances);
-                let parts = [outcome.covariances, slices.mean, combination(&slices.columns, &with_normals)];
-                outcome.covariances = combination(&parts, &[1.0, dot(&level, &[1.0; SIZES]), 1.0]);
-                outcome.slope += total_slope;
+    fn cross(&self, ladder: &Ladder, score: &Score, crossings: &mut Crossings) {
+        let (Score { loadings, shift, scale }, Crossings { tails, densities, slopes, precisions }) = (score, crossings);
+        let (n_components, n_steps) = (self.components.len(), ladder.thresholds.len());
+        slopes.resize(n_components, [0.0; MAX_RANK]);
+        precisions.resize(n_components, [0.0; SIZES]);
+        tails.resize(n_components * n_steps, [0.0; SIZES]);
+        densities.resize(n_components * n_steps, [0.0; SIZES]);
+        let residual = 1.0 - dot(loadings, loadings);
+        for (of, slices) in self.components.iter().enumerate() {
+            slopes[of] = combination(&slices.rows, loadings);
+            let (mean, first) = (dot(&slices.mean, loadings), slopes[of][0]);
+            let rest = dot(&slopes[of], &slopes[of]) - first * first + residual;
+            let centre = by_size(|at| shift + scale * (mean + first * slices.centres[at]));
+            let precision = by_size(|at| 1.0 / (scale * (rest + first * first * slices.variances[at]).sqrt()));
+            precisions[of] = precision;
+            for (gap, &threshold) in tails[of * n_steps..].iter_mut().zip(&ladder.thresholds) {
+                *gap = by_size(|at| (threshold[at] - centre[at]) * precision[at]);
             }
         }
-        for (at, weights) in [[1.0; SIZES], by_size(|at| self.sizes[at].recip())].iter().enumerate() {
-            let moment = dot(&sums[at][0], weights).max(1e-30);
+        for (tail, density) in tails.as_flattened_mut().iter_mut().zip(densities.as_flattened_mut()) {
+            // The bound keeps products out of the slow subnormal range.
+            let gap = lanes::at_most(lanes::at_least(*tail, -8.0), 8.0);
+            let outer = lanes::outer_tail(gap);
+            (*tail, *density) = (if gap > 0.0 { outer } else { 1.0 - outer }, lanes::normal_density(gap));
+        }
+        for (of, slices) in self.components.iter().enumerate() {
+            let (shares, precision) = (slices.shares, precisions[of]);
+            for (tail, density) in tails[of * n_steps..][..n_steps].iter_mut().zip(&mut densities[of * n_steps..]) {
+                let unweighted = (*tail, *density);
+                *tail = by_size(|at| unweighted.0[at] * shares[at]);
+                *density = by_size(|at| unweighted.1[at] * shares[at] * precision[at]);
+            }
+        }
+    }
+
+    /// Only the mean and its derivative in the shift, unless `is_full`.
+    #[inline(always)]
+    fn outcome(&self, ladder: &Ladder, score: &Score, is_full: bool, crossings: &mut Crossings) -> Outcome {
+        self.cross(ladder, score, crossings);
+        let (mut outcome, n_steps) = (Outcome::default(), ladder.thresholds.len());
+        let weights = [[1.0; SIZES], by_size(|at| self.sizes[at].recip())];
+        let mut sums = [[[0.0; SIZES]; 3]; 2];
+        for (step, threshold) in ladder.thresholds.iter().enumerate() {
+            let (tail, density) =
+                (strided_sum(&crossings.tails[step..], n_steps), strided_sum(&crossings.densities[step..], n_steps));
+            let terms = [tail, density, by_size(|at| density[at] * (threshold[at] - score.shift))];
+            for (sums, rise) in sums.iter_mut().zip(rises(step)) {
+                sums.as_flattened_mut()
+                    .iter_mut()
+                    .zip(terms.as_flattened())
+                    .for_each(|(sum, term)| *sum += rise * term);
+            }
+        }
+        for at in 0..1 + usize::from(is_full) {
+            let moment = dot(&sums[at][0], &weights[at]).max(1e-30);
             outcome.moments[at] = moment;
-            outcome.by_shift[at] = (dot(&sums[at][1], weights) / moment).max(1e-3);
-            outcome.by_scale[at] = dot(&sums[at][2], weights) / moment;
+            outcome.by_shift[at] = (dot(&sums[at][1], &weights[at]) / moment).max(1e-3);
+            outcome.by_scale[at] = dot(&sums[at][2], &weights[at]) / moment;
+        }
+        for (of, slices) in self.components.iter().enumerate().filter(|_| is_full) {
+            let (mut level, mut slope) = (by_size(|at| slices.shares[at] * ladder.zero_score[at]), [0.0; SIZES]);
+            let steps = crossings.tails[of * n_steps..].iter().zip(&crossings.densities[of * n_steps..]);
+            for (rise, (tail, density)) in ladder.score_rises.iter().zip(steps) {
+                level = by_size(|at| level[at] + rise[at] * tail[at]);
+                slope = by_size(|at| slope[at] + rise[at] * density[at] * score.scale);
+            }
+            // Stein's lemma gives the covariance with each standard normal.
+            let (slopes, total_slope) = (crossings.slopes[of], dot(&slope, &[1.0; SIZES]));
+            let mut with_normals = combination(&[slopes], &[total_slope]);
+            with_normals[0] = dot(&level, &slices.centres) + slopes[0] * dot(&slope, &slices.variances);
+            let parts = [outcome.covariances, slices.mean, combination(&slices.columns, &with_normals)];
+            outcome.covariances = combination(&parts, &[1.0, dot(&level, &[1.0; SIZES]), 1.0]);
+            outcome.slope += total_slope;
         }
         outcome
     }
+}
+
+#[inline(always)]
+fn strided_sum(values: &[BySize], stride: usize) -> BySize {
+    let mut sum = [0.0; SIZES];
+    for value in values.iter().step_by(stride) {
+        sum = by_size(|at| sum[at] + value[at]);
+    }
+    sum
 }

@@ -19,7 +19,6 @@ use rayon::prelude::*;
 
 use super::FitOptions;
 use super::cells::TypeCells;
-use crate::copula::Population;
 use crate::model::Gene;
 use crate::random::Streams;
 use crate::{Control, Copula, Matrix, Result};
@@ -29,7 +28,7 @@ use scores::Regressions;
 use sizes::LogSizes;
 pub(super) use sizes::relative_sizes;
 
-/// The most factors that a type can have, that of depth included. Each adds about 1% to the time of sampling.
+/// The most factors that a type can have, that of depth included. Each one slows the sampler a little.
 const MAX_RANK: usize = 16;
 /// A type with fewer cells takes the other types' factors, since its own would describe single cells.
 const MIN_CELLS: usize = 10;
@@ -78,7 +77,7 @@ fn fit_types(
             }
             None => (Matrix::zeros(genes.len(), 1), mixture::standard(1)),
         };
-        let population: Population = log_sizes[cell_type].population(components, genes, &loadings);
+        let population = log_sizes[cell_type].population(components, genes, &loadings);
         let copula = match regressions {
             Some(_) => calibration::calibrate(genes, &loadings, population, control)?,
             None => Copula { population: Some(population), ..Copula::default() },

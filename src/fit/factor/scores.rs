@@ -118,9 +118,9 @@ impl Leading {
         let (total, squares) = (lanes::sum_of(&noises, |noise| noise), lanes::sum_of(&noises, |noise| noise * noise));
         let edge = (total.sqrt() + (n_cells as f64 * squares / total).sqrt()).powi(2) as f32;
         let strong = (0..found.strengths.len()).take_while(|&at| found.strengths[at] > edge);
-        let is_shared = |direction: &&[f32]| lanes::sum_of(direction, |x| x.powi(4)) as f32 * MIN_SUPPORT < 1.0;
+        let is_supported = |direction: &&[f32]| lanes::sum_of(direction, |x| x.powi(4)) as f32 * MIN_SUPPORT < 1.0;
         let mut kept = vec![&depth[..]];
-        kept.extend(strong.map(|at| found.directions.col_as_slice(at)).filter(is_shared));
+        kept.extend(strong.map(|at| found.directions.col_as_slice(at)).filter(is_supported));
         kept.truncate(MAX_RANK.min(1 + n_cells / 3));
         Ok(Mat::from_fn(n_cells, kept.len(), |cell, factor| kept[factor][cell] * (n_cells as f32).sqrt()))
     }
