@@ -84,7 +84,7 @@ impl Copula {
         );
         let is_calibrated = self.calibration.columns() == 2 && self.calibration.is_sound(self.members.len(), 5.0);
         ensure!(
-            is_calibrated || self.calibration == Matrix::default(),
+            is_calibrated || self.calibration.columns() == 0,
             "the copula's calibration needs a shift and a scale within ±5 for each member"
         );
         if let Some(population) = &self.population {

@@ -54,7 +54,13 @@ impl Population {
     /// `log_size` maps the first factor to the logarithm of the size, up to a constant.
     pub(crate) fn new(components: Vec<Component>, log_size: impl Fn(f32) -> f32) -> Self {
         const GAPS: usize = 40;
-        let log_sizes = (0..=GAPS).map(|knot| log_size(KNOT_REACH * (2.0 * knot as f32 / GAPS as f32 - 1.0))).collect();
+        // The running maximum keeps rounding from turning a flat stretch downhill.
+        let mut highest = f32::MIN;
+        let at_knot = |knot: usize| {
+            highest = highest.max(log_size(KNOT_REACH * (2.0 * knot as f32 / GAPS as f32 - 1.0)));
+            highest
+        };
+        let log_sizes = (0..=GAPS).map(at_knot).collect();
         let mut population = Self { components, log_sizes };
         let excess = population.mean_size().ln();
         population.log_sizes.iter_mut().for_each(|log_size| *log_size -= excess);
