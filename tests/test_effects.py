@@ -73,6 +73,7 @@ def test_donors_that_do_not_differ_get_almost_no_variance():
     assert fit(experiment(pd.DataFrame({"donor": range(8)}))[0]).log2_sd("donor").median().max() < 0.04
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_unbalanced_batches_are_told_from_the_condition_and_reproduced(method):
     samples = pd.DataFrame({"batch": [0, 0, 0, 0, 1, 1, 2, 2, 2, 2], "condition": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1]})
     adata, truth = experiment(samples, batch_sd=0.5)
@@ -88,6 +89,14 @@ def test_unbalanced_batches_are_told_from_the_condition_and_reproduced(method):
     # The effects are not counted a second time as dispersion.
     assert model.marginals()["theta"].median() == pytest.approx(4 if method == "factor" else 2.9, rel=0.15)
     assert model == fit(adata, method=method, n_threads=1)
+
+
+def test_scdesign_does_not_count_batches_as_spread():
+    samples = pd.DataFrame({"batch": range(3)})
+    sigmas = [
+        fit(experiment(samples, batch_sd=sd)[0], method="scdesign").marginals()["sigma"].median() for sd in (0, 1)
+    ]
+    assert sigmas[1] == pytest.approx(sigmas[0], rel=0.1)
 
 
 def test_a_type_that_one_condition_lacks_is_kept(pilot):

@@ -53,14 +53,13 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
 
         control.begin("Fitting", survey.totals.iter().map(|genes| 2 * genes.len() as u64).sum());
         let streams = Streams::new(options.seed, "fit");
+        let without_batches = |cell_type: usize, of: &[u32]| -> Vec<u64> {
+            let sizes = survey.library_sizes_of(of).into_iter().zip(cells[cell_type].effects.depths(&design, of));
+            sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
+        };
         let mut fitted: Vec<_> = match options.method {
             Method::Factor => {
-                let without_batches = |(members, cells): (&Vec<u32>, &TypeCells<'_>)| {
-                    let sizes =
-                        survey.library_sizes_of(members).into_iter().zip(cells.effects.depths(&design, members));
-                    sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
-                };
-                let library_sizes: Vec<_> = members.iter().zip(&cells).map(without_batches).collect();
+                let library_sizes: Vec<_> = (0..cells.len()).map(|at| without_batches(at, &members[at])).collect();
                 let fitted = factor::fit(&cells, &library_sizes, options, streams, control)?;
                 fitted.into_iter().map(|(genes, copula)| (genes, copula, None)).collect()
             }
@@ -69,7 +68,9 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
                 .map(|fitted| fitted.map(|(genes, copula)| (genes, copula, None)))
                 .collect::<Result<_>>()?,
             Method::Scdesign => (cells.par_iter().with_max_len(1).enumerate())
-                .map(|(at, cells)| scdesign::fit(cells, &survey, (&members[at], &chosen[at]), control))
+                .map(|(at, cells)| {
+                    scdesign::fit(cells, &without_batches(at, &members[at]), &without_batches(at, &chosen[at]), control)
+                })
                 .map(|fitted| fitted.map(|(genes, mixture)| (genes, Copula::default(), Some(mixture))))
                 .collect::<Result<_>>()?,
         };

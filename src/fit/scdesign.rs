@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::cells::TypeCells;
-use super::survey::{GeneTotal, Survey};
+use super::survey::GeneTotal;
 use crate::math::moments::mean_and_sd;
 use crate::mixture::{Expression, GammaNormal, Mixture, log_expression};
 use crate::model::Gene;
@@ -23,21 +23,22 @@ struct Fitted {
     dropouts: Vec<i32>,
 }
 
-/// `members` are the type's cells and `sampled` those in `cells`. Reports two units of progress for each gene seen.
+/// From the library sizes of all the type's cells and of those in `cells`, without the depth of their batches.
+///
+/// Reports two units of progress for each gene seen.
 pub(super) fn fit(
     cells: &TypeCells<'_>,
-    survey: &Survey,
-    (members, sampled): (&[u32], &[u32]),
+    all: &[u64],
+    sampled: &[u64],
     control: &Control,
 ) -> Result<(Vec<Gene>, Mixture)> {
-    let size_of = |&cell: &u32| survey.library_sizes[cell as usize] as f64;
-    let mut sizes: Vec<f64> = members.iter().map(size_of).filter(|&size| size > 0.0).collect();
+    let mut sizes: Vec<f64> = all.iter().filter(|&&size| size > 0).map(|&size| size as f64).collect();
     if sizes.is_empty() {
         sizes.push(1.0);
     }
     sizes.sort_unstable_by(f64::total_cmp);
     let median = 0.5 * (sizes[(sizes.len() - 1) / 2] + sizes[sizes.len() / 2]);
-    let scales: Vec<f64> = sampled.iter().map(|cell| median / size_of(cell)).collect();
+    let scales: Vec<f64> = sampled.iter().map(|&size| median / size.max(1) as f64).collect();
 
     let fitted = (cells.totals.par_chunks(GENES_PER_TASK))
         .map(|totals| fit_genes(cells, totals, &scales, control))
@@ -53,7 +54,7 @@ pub(super) fn fit(
         size_cv: size_sd / mean_size,
         min_size: (sizes[0] / mean_size).min(1.0),
     };
-    mixture.set_marginals(&mut genes, survey.mean_library_size(members));
+    mixture.set_marginals(&mut genes, all.iter().sum::<u64>() as f64 / all.len() as f64);
     Ok((genes, mixture))
 }
 
@@ -63,8 +64,10 @@ fn fit_genes(cells: &TypeCells<'_>, totals: &[GeneTotal], scales: &[f64], contro
     let mut in_every_cell = 0;
     for total in totals {
         control.advance(2)?;
-        let column = cells.column(total.gene);
-        let to_log = |&[cell, count]: &[u32; 2]| log_expression(f64::from(count) * scales[cell as usize]);
+        let (column, exposures) = (cells.column(total.gene), cells.exposures(total.gene));
+        let effect = |cell: u32| exposures.bins[usize::from(exposures.bin_of_cell[cell as usize])].exposure;
+        let to_log =
+            |&[cell, count]: &[u32; 2]| log_expression(f64::from(count) * scales[cell as usize] / effect(cell));
         let (positives, n_zeros): (Vec<f64>, _) = (column.iter().map(to_log).collect(), scales.len() - column.len());
         let (gene, status) = match GammaNormal::fit(&positives, n_zeros) {
             (_, Status::TooRare) => continue,

@@ -99,15 +99,16 @@ pub(crate) fn normal_density(z: f32) -> f32 {
     0.3989423 * exp(-0.5 * z * z)
 }
 
-/// For a length that is a multiple of four.
+/// For a length that is a multiple of eight.
 #[inline(always)]
 pub(crate) fn dot<const N: usize>(left: &[f32; N], right: &[f32; N]) -> f32 {
-    const { assert!(N.is_multiple_of(4)) };
-    let mut sums = [0.0; 4];
-    for at in 0..N {
-        sums[at % 4] += left[at] * right[at];
+    const { assert!(N.is_multiple_of(8)) };
+    let mut sums: [f32; 8] = std::array::from_fn(|at| left[at] * right[at]);
+    for at in 8..N {
+        sums[at % 8] += left[at] * right[at];
     }
-    (sums[0] + sums[2]) + (sums[1] + sums[3])
+    let halves: [f32; 4] = std::array::from_fn(|at| sums[at] + sums[at + 4]);
+    (halves[0] + halves[2]) + (halves[1] + halves[3])
 }
 
 /// The z with P(Z < z) = `below` and P(Z > z) = `above`. Taking both keeps either tail accurate.
