@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from importlib.resources import files
 
 import anndata
+import pandas as pd
 import pytest
 import scmimic
 from click.testing import CliRunner
@@ -34,6 +36,43 @@ def test_fit_and_simulate_equal_the_python_calls(run, model, method):
         cells = anndata.read_h5ad("cells.h5ad")
         assert (cells.X != expected.X).nnz == 0
         assert list(cells.obs["cell_type"]) == list(expected.obs["cell_type"])
+
+
+def test_edits_and_masks_equal_the_python_calls(run, model, tmp_path):
+    (tmp_path / "shares.csv").write_text("batch;T;B\nfirst;0,9;0,1\nsecond;0,5;0,5\n")
+    (tmp_path / "marginals.csv").write_text("gene,mean\ng37,3.5\n")
+    (tmp_path / "cells.csv").write_text(
+        "cell_type,condition,batch,donor\nT,treated,batch_2,donor_1\nB,control,batch_1,donor_3\n"
+    )
+    edits = (
+        "subset --cell-type B --cell-type T with-marginals marginals.csv without correlation "
+        "with-de --fraction 0.3 --log2-fold-change 1 --seed 1 with-donors --log2-sd 0.2 --paired --seed 2 3 "
+        "with-batches --log2-sd 0.3 --depth 1 --depth 2 --proportions shares.csv --seed 3 2"
+    )
+    assert run(f"edit -o truth.scmimic model.scmimic {edits}").exit_code == 0
+    truth = (
+        model.subset(cell_types=["B", "T"])
+        .with_marginals(pd.DataFrame({"gene": ["g37"], "mean": 3.5}))
+        .without_correlation()
+        .with_de(fraction=0.3, log2_fold_change=1, rng=1)
+        .with_donors(3, log2_sd=0.2, paired=True, rng=2)
+        .with_batches(2, log2_sd=0.3, depth=[1, 2], proportions=[[0.1, 0.9], [0.5, 0.5]], rng=3)
+    )
+    assert scmimic.load("truth.scmimic") == truth
+    assert run("simulate truth.scmimic --cells cells.csv --seed 4 -o cells.h5ad").exit_code == 0
+    assert run("mask cells.h5ad --scheme quantile_all --proportion 0.4 --seed 5 -o masked.h5ad").exit_code == 0
+    expected = scmimic.mask(
+        truth.simulate(pd.read_csv("cells.csv"), rng=4), scheme="quantile_all", proportion=0.4, rng=5
+    )
+    assert (anndata.read_h5ad("masked.h5ad").layers["masked"] != expected.layers["masked"]).nnz == 0
+
+
+def test_the_demo_runs_without_any_input(tmp_path):
+    shown = CliRunner().invoke(main, ["demo", "-o", str(tmp_path)]).output
+    assert "synthetic cells" in shown
+    assert "10x Genomics" in shown
+    assert "How real are" in (tmp_path / "report.html").read_text()
+    assert (files("scmimic") / "data" / "pbmc3k.scmimic").stat().st_size < 3e6
 
 
 def test_inspect_shows_the_model_and_its_genes(run, model):

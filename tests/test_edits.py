@@ -235,3 +235,19 @@ def test_edits_survive_saving_and_leave_the_original_alone(model):
 def test_a_bad_edit_is_named(model, edit, error, message):
     with pytest.raises(error, match=message):
         edit(model)
+
+
+def test_expected_counts_are_the_means_of_the_counts(model, tmp_path):
+    model = model.with_de(fraction=0.3, rng=0).with_batches(2, log2_sd=0.4, rng=0)
+    request = {"n_cells": 40_000, "counts_per_cell": 900, "expected_counts": ["g59", "g0", "g45"], "rng": 0}
+    cells = model.simulate(**request)
+    expected = pd.DataFrame(cells.obsm["expected_counts"], cells.obs_names, cells.uns["scmimic"]["expected_genes"])
+    groups = [cells.obs[column] for column in ("cell_type", "condition", "batch")]
+    realised = group_means(cells, "cell_type", "condition", "batch")[expected.columns]
+    np.testing.assert_allclose(expected.groupby(groups, observed=True).mean(), realised, rtol=0.08)
+    at_size_one = expected.div(cells.obs["size_factor"], axis=0).groupby(groups, observed=True)
+    np.testing.assert_allclose(at_size_one.min(), at_size_one.max(), rtol=1e-5)
+    model.simulate_to(tmp_path / "cells.h5ad", **request)
+    streamed = scmimic.read(tmp_path / "cells.h5ad")
+    np.testing.assert_array_equal(streamed.obsm["expected_counts"], expected)
+    assert streamed.varm["log2_fold_change"].equals(model.log2_fold_change)

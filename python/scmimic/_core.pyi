@@ -44,7 +44,6 @@ class Plan:
     def expected_counts(
         self, start: int, stop: int, genes: Sequence[int], n_threads: int | None
     ) -> NDArray[np.float32]: ...
-    def ensure_room(self) -> None: ...
     def collect(self, start: int, stop: int, n_threads: int | None) -> _Block: ...
 
 def edited(model: Model, edit: str | dict[str, Any]) -> Model: ...
@@ -59,7 +58,7 @@ def fit(
     blocks: Iterable[_Rows],
     genes: list[str],
     cell_types: _Labels,
-    covariates: list[_Labels | None],
+    covariates: Sequence[_Labels | None],
     options: dict[str, Any],
     n_threads: int | None,
 ) -> Model: ...

@@ -1,6 +1,7 @@
 """The edits of a model. Each returns a new one."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -134,12 +135,12 @@ class Edits(Parameters):
             A seed or a NumPy generator.
         """
         n_batches = whole_number("n_batches", n_batches, minimum=1)
-        depths = [depth] * min(n_batches, 10**6) if np.ndim(depth) == 0 else depth  # type: ignore[arg-type]
+        depths: Any = [depth] * min(n_batches, 10**6) if isinstance(depth, Real) else depth
         options = {
             "n_batches": n_batches,
             "log2_sd": optional_number("log2_sd", log2_sd),
             "type_specific_sd": optional_number("type_specific_sd", type_specific_sd),
-            "depth": None if depth is None else [number("depth", factor) for factor in np.ravel(depths)],  # type: ignore[arg-type]
+            "depth": None if depth is None else [number("depth", factor) for factor in depths],
             "proportions": self._compositions(proportions),
             "seed": seed_of(rng),
         }

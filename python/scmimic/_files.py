@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 AnyPath: TypeAlias = str | PathLike[str]
 
@@ -49,6 +52,11 @@ def replacing(path: AnyPath) -> Iterator[Path]:
                     undo.callback(place.replace(old / place.name).replace, place)
                 undo.callback(written.replace(place).replace, written)
             undo.pop_all()
+
+
+def write_h5ad(adata: "AnnData", path: AnyPath) -> None:
+    with replacing(path) as draft, naming(path):
+        adata.write_h5ad(draft)
 
 
 def ensure_not_input(output: AnyPath, *inputs: AnyPath | None) -> None:

@@ -85,7 +85,7 @@ def fit(
         "min_cells": whole_number("min_cells", min_cells, minimum=1, limit=2**32),
         "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
     }
-    columns = {"condition": condition, "batch": batch, "donor": donor}
+    columns: dict[str, LabelData | None] = {"condition": condition, "batch": batch, "donor": donor}
     counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type, *columns.values()])
     if cell_type is None:
         cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))

@@ -22,7 +22,14 @@ class Recipe:
     def __init__(self, simulation: Simulation) -> None:
         # Dask itself runs a task on each core.
         n_threads = simulation.n_threads or 1
-        self._plan = partial(type(simulation), simulation.model, simulation.request, simulation.seed, n_threads)
+        self._plan = partial(
+            type(simulation),
+            simulation.model,
+            simulation.request,
+            simulation.seed,
+            n_threads,
+            simulation.expected_genes,
+        )
 
     @cached_property
     def _simulation(self) -> Simulation:

@@ -45,6 +45,8 @@ class Model(Edits):
             The expected depth, reached by scaling every mean by one factor. By default it is the fitted depth.
         exact_total
             Multinomial resequencing: draw exactly the expected total from the genes' expression levels.
+        expected_counts
+            Genes whose noise-free mean in each cell is wanted: base mean x size x effects, at the requested depth.
         rng
             A seed or a NumPy generator.
         n_threads
@@ -54,6 +56,8 @@ class Model(Edits):
         -------
         Cells x the input's genes. `X` is CSR int32; `obs` has `cell_type` and each covariate (categorical) and
         `size_factor` (float32); `uns["scmimic"]` has the `seed`, `depth_factor`, `method` and `version`.
+        `varm` has the model's true fold changes, if any. `obsm["expected_counts"]` (float32) has a column for each
+        gene asked for, as listed in `uns["scmimic"]["expected_genes"]`.
         """
         if options.get("exact_total") or self.method == "scdesign":
             # Planning an exact total takes a pass over all cells, so first see that they fit.
@@ -119,12 +123,17 @@ class Model(Edits):
             self._handle.save(file)
 
     def _simulation(self, n_cells: CellRequest, rng: Rng, n_threads: int | None, options: RequestOptions) -> Simulation:
-        return Simulation(self, self._request(n_cells, options), seed_of(rng), n_threads)
+        genes = options.get("expected_counts")
+        if isinstance(genes, bool):
+            raise TypeError("expected_counts names genes; for all of them, pass model.genes")
+        expected_genes = [] if genes is None else self._positions(genes)
+        return Simulation(self, self._request(n_cells, options), seed_of(rng), n_threads, expected_genes)
 
     def _request(self, n_cells: CellRequest, options: RequestOptions) -> dict[str, Any]:
         if unknown := options.keys() - RequestOptions.__optional_keys__:
             raise TypeError(f"unknown option {listing(unknown)}; there are {listing(RequestOptions.__annotations__)}")
-        return build_request(self._summary, n_cells, **options)
+        of_counts: dict[str, Any] = {name: value for name, value in options.items() if name != "expected_counts"}
+        return build_request(self._summary, n_cells, **of_counts)
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -1,6 +1,6 @@
 """A user's wishes for a simulation, in the form that the engine takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -20,6 +20,7 @@ class RequestOptions(TypedDict, total=False):
     counts_per_cell: float | None
     total_counts: float | None
     exact_total: bool
+    expected_counts: Iterable[str] | None
 
 
 def build_request(

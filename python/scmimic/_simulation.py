@@ -1,6 +1,6 @@
 """A planned simulation, from which every kind of output takes its cells."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -34,7 +34,15 @@ class Chunk:
 class Simulation:
     """The counts depend on the model, the request and the seed alone, however they are chunked."""
 
-    def __init__(self, model: "Model", request: dict[str, Any], seed: int, n_threads: int | None) -> None:
+    def __init__(
+        self,
+        model: "Model",
+        request: dict[str, Any],
+        seed: int,
+        n_threads: int | None,
+        expected_genes: Sequence[int] = (),
+    ) -> None:
+        self.expected_genes = expected_genes
         self.model, self.request, self.seed, self.n_threads = model, request, seed, n_threads
         self.plan = _core.Plan(model._handle, request, seed, n_threads)
         self._groups = np.array([[group["cell_type"], *group["levels"]] for group in self.plan.groups()])
@@ -49,7 +57,10 @@ class Simulation:
         block = self.plan.collect(start, stop, self.n_threads)
         obs = self._label_table([block["cell_type"], *block["levels"]], start * self.plan.cells_per_block)
         obs["size_factor"] = block["size_factor"]
-        return Chunk(Rows(*block["counts"]).to_scipy(), obs)
+        obsm = {}
+        if self.expected_genes:
+            obsm["expected_counts"] = self.plan.expected_counts(start, stop, self.expected_genes, self.n_threads).T
+        return Chunk(Rows(*block["counts"]).to_scipy(), obs, obsm)
 
     def labels(self) -> pd.DataFrame:
         """The columns of `obs` that are known without drawing any cell."""
@@ -63,17 +74,20 @@ class Simulation:
             return [(0, n_blocks)]
         probed = np.linspace(0, n_blocks - 2, _PROBED_BLOCKS).astype(int).tolist()
         fullest = max(self.chunk(block, block + 1).counts.nnz for block in probed)
-        step = max(1, n_nonzeros // (fullest + _NONZEROS_PER_NAME * self.plan.cells_per_block))
+        per_cell = _NONZEROS_PER_NAME + len(self.expected_genes)
+        step = max(1, n_nonzeros // (fullest + per_cell * self.plan.cells_per_block))
         return list(pairwise([*range(0, n_blocks, step), n_blocks]))
 
     def annotations(self) -> dict[str, Any]:
         """The arguments of AnnData that do not depend on the cells."""
-        settings = {
+        settings: dict[str, Any] = {
             "version": _core.__version__,
             "method": self.model.method,
             "seed": self.seed,
             "depth_factor": self.plan.depth_factor,
         }
+        if self.expected_genes:
+            settings["expected_genes"] = self.model.genes[list(self.expected_genes)].to_numpy(object)
         # A copy, so that renaming the output's genes leaves the model's alone.
         return {
             "var": pd.DataFrame(index=self.model.genes.copy(deep=True)),

@@ -61,7 +61,7 @@ impl Plan {
     }
 
     /// Fails unless these cells fit in memory, and returns their expected number of non-zeros.
-    pub fn ensure_room(&self, cells: Range<u64>) -> Result<f64> {
+    pub(super) fn ensure_room(&self, cells: Range<u64>) -> Result<f64> {
         let n_cells = cells.end - cells.start;
         let expected = self.nonzeros_per_cell(cells) * n_cells as f64;
         // Past 2^31 entries SciPy widens the indices; names and labels take about 100 bytes a cell there.

@@ -8,7 +8,7 @@ use scmimic::{Marginal, Request};
 
 use crate::arrays::{CsrArrays, from_csr, from_matrix};
 use crate::model::Model;
-use crate::work::{Threads, run, to_python};
+use crate::work::{Threads, run};
 
 type Codes<'py> = Bound<'py, PyArray1<u32>>;
 
@@ -57,11 +57,6 @@ impl Plan {
 
     fn groups<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, self.0.groups())?)
-    }
-
-    /// Raises MemoryError unless all cells fit in memory.
-    fn ensure_room(&self) -> PyResult<()> {
-        self.0.ensure_room(0..self.0.n_cells()).map(drop).map_err(to_python)
     }
 
     fn expected_counts<'py>(

@@ -7,7 +7,7 @@ import click
 
 import scmimic
 
-from .._files import replacing
+from .._files import write_h5ad
 from . import options
 
 
@@ -26,9 +26,8 @@ def command(output: Path) -> None:
     cells = model.simulate(20_000, rng=1)
     output.mkdir(parents=True, exist_ok=True)
     model.save(output / "pbmc.scmimic")
-    for name, adata in {"pilot.h5ad": pilot, "synthetic.h5ad": cells}.items():
-        with replacing(output / name) as draft:
-            adata.write_h5ad(draft)
+    write_h5ad(pilot, output / "pilot.h5ad")
+    write_h5ad(cells, output / "synthetic.h5ad")
     click.echo(f"Wrote pilot.h5ad, pbmc.scmimic and synthetic.h5ad ({cells.n_obs:,} new cells) to {output}")
     result = scmimic.evaluate(pilot, cells, cell_type="cell_type", model=model, rng=0)
     note = "In this demo the 'real' cells are synthetic too, so they are easier to imitate than real ones."

@@ -8,6 +8,7 @@ import click
 import scmimic
 
 from .._files import ensure_not_input, replacing
+from .._spreadsheet import quoted
 from . import options
 
 
@@ -72,7 +73,9 @@ def command(
     click.echo(f"{result}\nSeed {result.seed}")
     if table:
         with replacing(table) as draft:
-            result.table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(draft, index=False)  # No formulas.
+            result.table.map(lambda value: quoted(value) if isinstance(value, str) else value).to_csv(
+                draft, index=False
+            )
         click.echo(f"Wrote {table}")
     if output:
         result.to_html(output)

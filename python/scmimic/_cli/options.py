@@ -3,15 +3,31 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from .._files import naming
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 EXISTING = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)
 
 seed = click.option("--seed", "rng", type=click.IntRange(min=0), help="Repeats a result. Random by default.")
 n_threads = click.option("--n-threads", type=click.IntRange(min=1), help="All cores by default.")
+
+
+def _ending_in_h5ad(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
+    if path.suffix.lower() != ".h5ad":
+        raise click.BadParameter("it must end in .h5ad")
+    return path
+
+
+h5ad_output = click.option(
+    "-o", "--output", type=OUTPUT, required=True, callback=_ending_in_h5ad, help="The .h5ad file to write."
+)
 
 _READING: dict[str, dict[str, Any]] = {
     "cell_info": {"type": EXISTING, "help": "A table of the cells' labels, joined by barcode."},
@@ -33,6 +49,13 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
     for name, settings in reversed(_READING.items()):
         click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
     return gathered
+
+
+def read_table(path: Path) -> "pd.DataFrame":
+    from .._read import cell_table
+
+    with naming(path):
+        return cell_table.read(path)
 
 
 class ByType(click.ParamType[tuple[str, float]]):

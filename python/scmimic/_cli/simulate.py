@@ -19,14 +19,15 @@ from . import options
     type=options.ByType(),
     metavar="[TYPE=]NUMBER",
     multiple=True,
-    required=True,
     help="A total, or repeated with a number for each type.",
 )
+@click.option("--cells", type=options.EXISTING, help="A table with a row for each cell, in place of --n-cells.")
 @click.option("--proportion", "proportions", type=options.ByType(), multiple=True, help="A type's share; repeat it.")
 @click.option("--exact-shares", is_flag=True, help="Round the shares to whole cells, where they are otherwise drawn.")
 @click.option("--counts-per-cell", type=float, help="The expected depth. The fitted one by default.")
 @click.option("--total-counts", type=float, help="The expected depth of all cells together.")
 @click.option("--exact-total", is_flag=True, help="Draw exactly the expected total (multinomial resequencing).")
+@click.option("--expected-counts", metavar="GENE", multiple=True, help="Also store its noise-free means; repeat it.")
 @click.option("--compression", type=click.Choice(["gzip", "zstd"]), help="None by default. zstd is for Zarr.")
 @options.seed
 @options.n_threads
@@ -34,14 +35,17 @@ def command(
     model: Path,
     output: str,
     n_cells: list[tuple[str, Any]],
+    cells: Path | None,
     proportions: list[tuple[str, float]],
     **settings: Any,
 ) -> None:
     """Draw new cells from MODEL."""
-    ensure_not_input(output, model)
+    ensure_not_input(output, model, cells)
     numbers = dict(n_cells)
-    if len(numbers) < len(n_cells) or ("" in numbers and len(numbers) > 1):
-        raise click.UsageError("give --n-cells once with a total, or once for each type as TYPE=NUMBER")
+    if len(numbers) < len(n_cells) or ("" in numbers and len(numbers) > 1) or bool(numbers) == bool(cells):
+        raise click.UsageError("give --n-cells once with a total or once for each type as TYPE=NUMBER, or give --cells")
     fitted = scmimic.load(model)
-    seed = fitted.simulate_to(output, numbers.get("", numbers), proportions=dict(proportions) or None, **settings)
-    click.echo(f"Wrote {sum(numbers.values()):,.0f} cells x {len(fitted.genes):,} genes to {output} (seed {seed})")
+    request = options.read_table(cells) if cells else numbers.get("", numbers)
+    seed = fitted.simulate_to(output, request, proportions=dict(proportions) or None, **settings)
+    total = len(request) if cells else sum(numbers.values())
+    click.echo(f"Wrote {total:,.0f} cells x {len(fitted.genes):,} genes to {output} (seed {seed})")

@@ -1,0 +1,134 @@
+"""`scmimic edit`: the edits of a model, applied one after another."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import scmimic
+
+from .._files import ensure_not_input
+from . import options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .._model import Model
+
+Edit = Callable[["Model"], "Model"]
+
+_cell_types = click.option("--cell-type", "cell_types", multiple=True, help="Repeat it for several. All by default.")
+_genes = click.option("--gene", "genes", multiple=True, help="Repeat it for several.")
+_log2_sd = click.option("--log2-sd", type=float, help="Of a gene's log2 mean between them. The fitted one by default.")
+_proportions = click.option(
+    "--proportions", type=options.EXISTING, help="A table of shares: a row for each, and a column for each cell type."
+)
+
+
+@click.group("edit", chain=True)
+@click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
+@click.argument("model", type=options.EXISTING)
+def command(model: Path, output: Path) -> None:
+    """Apply edits to MODEL in turn.
+
+    \b
+    scmimic edit -o truth.scmimic pbmc.scmimic with-de --fraction 0.1 with-batches --log2-sd 0.3 3
+    """
+    ensure_not_input(output, model)
+    click.get_current_context().meta["output"] = output
+
+
+@command.result_callback()
+def _apply(edits: list[Edit], model: Path, output: Path) -> None:
+    edited = scmimic.load(model)
+    for edit in edits:
+        edited = edit(edited)
+    edited.save(output)
+    click.echo(f"{edited}\nWrote {output}")
+
+
+def _calling(method: str, *arguments: Any, **settings: Any) -> Edit:
+    """Options that were not given keep the method's defaults."""
+    given = {name: value for name, value in settings.items() if value is not None and value != ()}
+    if "proportions" in given:
+        given["proportions"] = _table(given["proportions"]).select_dtypes("number")
+    return lambda model: getattr(model, method)(*arguments, **given)
+
+
+def _table(path: Path) -> "pd.DataFrame":
+    ensure_not_input(click.get_current_context().meta["output"], path)
+    return options.read_table(path)
+
+
+@command.command("subset")
+@_cell_types
+@_genes
+def _subset(**settings: Any) -> Edit:
+    """Keep some cell types or genes."""
+    return _calling("subset", **settings)
+
+
+@command.command("with-marginals")
+@click.argument("table", type=options.EXISTING)
+def _with_marginals(table: Path) -> Edit:
+    """Set marginals from TABLE: gene, cell_type, and any of mu, theta, pi and mean."""
+    return _calling("with_marginals", _table(table))
+
+
+@command.command("without")
+@click.argument("what")
+def _without(what: str) -> Edit:
+    """Take away WHAT: zero-inflation, correlation, condition, batch or donor."""
+    if what in ("zero-inflation", "correlation"):
+        return _calling(f"without_{what.replace('-', '_')}")
+    return _calling("without", what)
+
+
+@command.command("with-de")
+@click.option("--fraction", type=float, help="The share of the expressed genes to change; 0.1 unless genes are named.")
+@_genes
+@click.option(
+    "--log2-fold-change", type=float, multiple=True, default=(1, 2), help="A size; twice, the ends of a range of sizes."
+)
+@_cell_types
+@click.option("--up", default=0.5, help="The share of the changes that go up.")
+@click.option("--balance/--no-balance", default=True, help="Keep each type's library size.")
+@options.seed
+def _with_de(log2_fold_change: tuple[float, ...], **settings: Any) -> Edit:
+    """Plant differential expression between control and treated cells."""
+    sizes = log2_fold_change[0] if len(log2_fold_change) == 1 else log2_fold_change
+    return _calling("with_de", log2_fold_change=sizes, **settings)
+
+
+@command.command("with-top-differences")
+@click.option("--n-genes", default=1500, help="How many differences to keep.")
+@click.argument("reference")
+@click.argument("other")
+def _with_top_differences(reference: str, other: str, n_genes: int) -> Edit:
+    """Keep the largest differences between two cell types, and make the rest equal."""
+    return _calling("with_top_differences", reference, other, n_genes=n_genes)
+
+
+@command.command("with-batches")
+@_log2_sd
+@click.option("--type-specific-sd", type=float, help="The same, for a part that each cell type has to itself.")
+@click.option("--depth", type=float, multiple=True, help="A batch's relative depth; repeat it for each.")
+@_proportions
+@options.seed
+@click.argument("n_batches", type=int)
+def _with_batches(n_batches: int, **settings: Any) -> Edit:
+    """Draw N_BATCHES new batches."""
+    return _calling("with_batches", n_batches, **settings)
+
+
+@command.command("with-donors")
+@_log2_sd
+@click.option("--response-sd", type=float, help="Of a paired donor's log2 fold change.")
+@click.option("--paired/--unpaired", default=None, help="Whether each donor is seen in every condition.")
+@_proportions
+@options.seed
+@click.argument("n_donors", type=int)
+def _with_donors(n_donors: int, **settings: Any) -> Edit:
+    """Draw N_DONORS new donors."""
+    return _calling("with_donors", n_donors, **settings)
