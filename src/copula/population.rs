@@ -11,6 +11,8 @@ use crate::{Matrix, Result};
 const KNOT_REACH: f32 = 4.0;
 /// Of any mean, root or log size. A fit stays far below it.
 const LIMIT: f32 = 40.0;
+/// A fit keeps sizes within this of the typical one, in log units, even for two cells of wildly different depth.
+const MAX_LOG_SIZE: f32 = 12.0;
 
 /// A sub-population, whose factors are mean + root · standard normals.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,10 +57,10 @@ impl Population {
     pub(crate) fn new(components: Vec<Component>, log_size: impl Fn(f32) -> f32) -> Self {
         const GAPS: usize = 40;
         // The running maximum keeps rounding from turning a flat stretch downhill.
-        let mut highest = f32::MIN;
+        let mut highest = -MAX_LOG_SIZE;
         let at_knot = |knot: usize| {
             highest = highest.max(log_size(KNOT_REACH * (2.0 * knot as f32 / GAPS as f32 - 1.0)));
-            highest
+            highest.min(MAX_LOG_SIZE)
         };
         let log_sizes = (0..=GAPS).map(at_knot).collect();
         let mut population = Self { components, log_sizes };
