@@ -1,11 +1,14 @@
 //! Random streams that depend on (seed, purpose, index) alone, and bulk draws from them.
 
+use fearless_simd::i32x16;
+use fearless_simd::prelude::*;
 use multiversion::multiversion;
 use rand::{Rng, SeedableRng};
 use rand_distr::{Binomial, Distribution};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 use crate::math::lanes::{self, LANES};
+use crate::math::simd::{Floats, Words, load, store, vectorised};
 
 pub(crate) type Stream = Xoshiro256PlusPlus;
 
@@ -66,14 +69,14 @@ impl WideStream {
 
     /// Standard normal, by Box and Muller. The tails end at 6.66.
     pub(crate) fn fill_normal(&mut self, values: &mut [f32]) {
-        self.fill_with(values, to_normals);
+        self.fill_with(values, |bits| vectorised!(to_normals(bits)));
     }
 
-    /// `transform` turns random bits into values in place. It gets a multiple of `LANES` of them.
+    /// `transform` turns random bits into values in place. It gets a multiple of twice `LANES` of them.
     fn fill_with(&mut self, values: &mut [f32], transform: fn(&mut [f32])) {
         const CHUNK: usize = 64 * LANES;
-        let (whole, rest) = values.split_at_mut(values.len() / LANES * LANES);
-        let mut last = [0.0; LANES];
+        let (whole, rest) = values.split_at_mut(values.len() - values.len() % (2 * LANES));
+        let mut last = [0.0; 2 * LANES];
         for chunk in whole.chunks_mut(CHUNK).chain((!rest.is_empty()).then_some(&mut last[..])) {
             fill_bits(&mut self.0, bytemuck::cast_slice_mut(chunk));
             transform(chunk);
@@ -105,18 +108,22 @@ fn to_uniforms(values: &mut [f32]) {
     values.iter_mut().for_each(|value| *value = ((value.to_bits() >> 9) as i32 as f32 + 0.5) / (1 << 23) as f32);
 }
 
-#[multiversion(targets = "simd")]
-fn to_normals(values: &mut [f32]) {
+#[inline(always)]
+fn to_normals<S: Simd>(simd: S, values: &mut [f32]) {
     let (radial, angular) = values.split_at_mut(values.len() / 2);
-    for value in radial.iter_mut() {
-        *value = -2.0 * lanes::ln(((value.to_bits() >> 1) as i32 as f32 + 0.5) / (1_u32 << 31) as f32);
+    let chunks = (0..radial.len() / LANES).map(|chunk| chunk * LANES);
+    for at in chunks.clone() {
+        let bits: i32x16<S> = (load(simd, radial, at).bitcast::<Words<S>>() >> 1).bitcast();
+        let step = 1.0 / (1_u32 << 31) as f32;
+        store(lanes::ln(bits.to_float::<Floats<S>>().mul_add(step, 0.5 * step)) * -2.0, radial, at);
     }
-    for (first, second) in radial.iter_mut().zip(angular) {
+    for at in chunks {
         // The angle covers a half circle, and its lowest bit mirrors it.
-        let bits = second.to_bits();
-        let radius = f32::from_bits(first.sqrt().to_bits() ^ bits << 31);
-        let (sin, cos) = lanes::sin_cos_pi(bits as i32 as f32 / (1_u64 << 32) as f32);
-        (*first, *second) = (radius * sin, radius * cos);
+        let bits: i32x16<S> = load(simd, angular, at).bitcast();
+        let radius: Floats<S> = (load(simd, radial, at).sqrt().bitcast::<i32x16<S>>() ^ bits << 31).bitcast();
+        let (sin, cos) = lanes::sin_cos_pi(bits.to_float::<Floats<S>>() * (1.0 / (1_u64 << 32) as f32));
+        store(radius * sin, radial, at);
+        store(radius * cos, angular, at);
     }
 }
 

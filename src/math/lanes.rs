@@ -1,84 +1,86 @@
 //! Single-precision functions without branches or calls, so that loops over them become SIMD.
 //!
 //! The polynomials are Chebyshev fits on the reduced ranges, good to a few units in the last place.
-//! They use no fused multiply-add, so every instruction set gives the same bits.
 //! A processor overlaps the rounds of a loop only if they are short, so call one or two of these in each loop.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{LN_2, LOG2_E};
 
 use multiversion::multiversion;
+
+use super::simd::Real;
 
 /// Values handled together: two AVX2 registers.
 pub(crate) const LANES: usize = 16;
 
 /// Of up to eight terms, by Estrin's scheme, whose chain of dependent steps is half as long as Horner's.
 #[inline(always)]
-pub(crate) fn polynomial<const N: usize>(x: f32, ascending: [f32; N]) -> f32 {
+pub(crate) fn polynomial<T: Real, const N: usize>(x: T, ascending: [f32; N]) -> T {
     const { assert!(N <= 8) };
-    let square = x * x;
-    let two = |at: usize| if at + 1 < N { ascending[at] + x * ascending[at + 1] } else { ascending[at] };
-    let four = |at: usize| if at + 2 < N { two(at) + square * two(at + 2) } else { two(at) };
-    if N > 4 { four(0) + square * square * four(4) } else { four(0) }
+    #[inline(always)]
+    fn two<T: Real>(x: T, terms: &[f32]) -> T {
+        if terms.len() > 1 { x.times_plus(x.constant(terms[1]), x.constant(terms[0])) } else { x.constant(terms[0]) }
+    }
+    #[inline(always)]
+    fn four<T: Real>(x: T, terms: &[f32]) -> T {
+        if terms.len() > 2 { (x * x).times_plus(two(x, &terms[2..]), two(x, terms)) } else { two(x, terms) }
+    }
+    if N > 4 {
+        (x * x * (x * x)).times_plus(four(x, &ascending[4..]), four(x, &ascending))
+    } else {
+        four(x, &ascending)
+    }
 }
 
 /// One instruction, unlike `f32::max`. NaN gives `floor`.
 #[inline(always)]
 pub(crate) fn at_least(x: f32, floor: f32) -> f32 {
-    if x > floor { x } else { floor }
+    x.larger(floor)
 }
 
 #[inline(always)]
 pub(crate) fn at_most(x: f32, ceiling: f32) -> f32 {
-    if x < ceiling { x } else { ceiling }
+    x.smaller(ceiling)
 }
 
 /// e^x and e^x - 1, with x held within ±80.
 #[inline(always)]
-pub(crate) fn exp_and_expm1(x: f32) -> (f32, f32) {
+pub(crate) fn exp_and_expm1<T: Real>(x: T) -> (T, T) {
     // Adding this rounds to an integer and leaves it, with the exponent's bias, in the low bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
-    let x = at_most(at_least(x, -80.0), 80.0);
-    let rounded = x * LOG2_E + ROUNDER;
-    let doublings = rounded - ROUNDER;
-    let rest = x - doublings * LN_2_HIGH - doublings * LN_2_LOW;
-    let scale = f32::from_bits(rounded.to_bits() << 23);
-    let excess = scale * rest * polynomial(rest, [1.0, 0.49999997, 0.16666506, 0.04166725, 0.008369052, 0.0013881425]);
-    (scale + excess, (scale - 1.0) + excess)
+    let x = x.larger(x.constant(-80.0)).smaller(x.constant(80.0));
+    let rounded = x.times_plus(x.constant(LOG2_E), x.constant(ROUNDER));
+    let (doublings, scale) = (rounded - ROUNDER, rounded.low_bits_as_exponent());
+    let rest = doublings.times_plus(x.constant(-LN_2_LOW), doublings.times_plus(x.constant(-LN_2_HIGH), x));
+    let series = polynomial(rest, [1.0, 0.49999997, 0.16666506, 0.04166725, 0.008369052, 0.0013881425]);
+    ((scale * rest).times_plus(series, scale), (scale * rest).times_plus(series, scale - 1.0))
 }
 
 #[inline(always)]
-pub(crate) fn exp(x: f32) -> f32 {
+pub(crate) fn exp<T: Real>(x: T) -> T {
     exp_and_expm1(x).0
-}
-
-/// ln((1 + s) / (1 - s)) / s, for |s| up to 0.172.
-#[inline(always)]
-fn log_ratio_series(s: f32) -> f32 {
-    polynomial(s * s, [2.0, 0.6666682, 0.39974836, 0.2992472])
 }
 
 /// The logarithm of a positive, normal number.
 #[inline(always)]
-pub(crate) fn ln(x: f32) -> f32 {
-    let exponent = (x.to_bits() as i32).wrapping_sub(FRAC_1_SQRT_2.to_bits() as i32) >> 23;
-    let mantissa = f32::from_bits(x.to_bits().wrapping_sub((exponent << 23) as u32));
+pub(crate) fn ln<T: Real>(x: T) -> T {
+    let (exponent, mantissa) = x.exponent_and_mantissa();
     let s = (mantissa - 1.0) / (mantissa + 1.0);
-    exponent as f32 * LN_2 + s * log_ratio_series(s)
+    s.times_plus(polynomial(s * s, [2.0, 0.6666682, 0.39974836, 0.2992472]), exponent * LN_2)
 }
 
 /// ln(1 + x) / x for x >= 0, which is 1 at 0.
 #[inline(always)]
-pub(crate) fn ln_1p_ratio(x: f32) -> f32 {
+pub(crate) fn ln_1p_ratio<T: Real>(x: T) -> T {
     // Dividing by the rounded increment cancels the rounding of the sum.
-    let sum = 1.0 + at_least(x, f32::EPSILON);
-    ln(sum) / (sum - 1.0)
+    let sum = x.larger(x.constant(f32::EPSILON)) + 1.0;
+    ln(sum) * (x.constant(1.0) / (sum - 1.0))
 }
 
 /// sin(πx) and cos(πx), for |x| up to a half.
 #[inline(always)]
-pub(crate) fn sin_cos_pi(x: f32) -> (f32, f32) {
+pub(crate) fn sin_cos_pi<T: Real>(x: T) -> (T, T) {
     (
         x * polynomial(x * x, [std::f32::consts::PI, -5.16771, 2.5500696, -0.5982412, 0.07755864]),
         polynomial(x * x, [1.0, -4.9347916, 4.0583863, -1.3317199, 0.2193803]),
@@ -87,11 +89,11 @@ pub(crate) fn sin_cos_pi(x: f32) -> (f32, f32) {
 
 /// P(Z > |z|) of a standard normal.
 #[inline(always)]
-pub(crate) fn outer_tail(z: f32) -> f32 {
+pub(crate) fn outer_tail<T: Real>(z: T) -> T {
     const MILLS: [f32; 8] =
         [0.119620055, 0.120898366, 0.09899287, 0.13166961, -0.0596978, 0.2130432, -0.16117619, 0.03664989];
-    let t = 1.0 / (1.0 + 0.3 * z.abs());
-    exp(-0.5 * z * z) * t * polynomial(t, MILLS)
+    let t = z.constant(1.0) / polynomial(z.magnitude(), [1.0, 0.3]);
+    exp(z * -0.5 * z) * (t * polynomial(t, MILLS))
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@ pub(crate) mod moments;
 pub(crate) mod products;
 pub(crate) mod rising;
 pub(crate) mod root;
+pub(crate) mod simd;
 pub(crate) mod triangle;
 
 pub use matrix::Matrix;

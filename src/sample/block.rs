@@ -68,9 +68,9 @@ impl Plan {
             None => self.visit_cells(index, &mut workspace.cells, cells, |cell| {
                 let (positions, drawn) =
                     workspace.quantiles.counts(cell.scores, cell.log_means, cell.log_scale, &cell.genes.shapes);
-                counts.push_row(
-                    positions.iter().zip(drawn).map(|(&at, &count)| (cell.genes.indices[at as usize], count)),
-                );
+                counts.genes.extend(positions.iter().map(|&at| cell.genes.indices[at as usize]));
+                counts.counts.extend_from_slice(drawn);
+                counts.indptr.push(counts.genes.len());
             }),
         };
         ensure!(

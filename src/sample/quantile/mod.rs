@@ -7,15 +7,13 @@ mod large;
 mod shapes;
 mod walk;
 
-use multiversion::multiversion;
+use fearless_simd::prelude::*;
 
 pub use shapes::Shapes;
 
-use crate::math::lanes::{self, LANES, flagged_positions};
+use crate::math::lanes::{self, LANES};
+use crate::math::simd::{Floats, Words, counting_from, load, store_chosen, vectorised};
 use walk::Walk;
-
-/// Where the rounds of the recurrence end. Finished genes are dropped between rounds.
-const ROUNDS: [u32; 3] = [3, 14, 48];
 
 /// What is known of the genes that may be positive.
 #[derive(Default)]
@@ -35,7 +33,6 @@ struct Candidates {
 /// within one count or 0.001% of that.
 #[derive(Default)]
 pub struct Quantiles {
-    flags: Vec<u8>,
     positions: Vec<u32>,
     candidates: Candidates,
     walk: Walk,
@@ -43,32 +40,48 @@ pub struct Quantiles {
 }
 
 impl Quantiles {
-    /// The positions of the genes that may be positive, ascending, and their counts. All others are zero.
+    /// The positions of the genes with a positive count, ascending, and those counts.
     ///
     /// A gene's mean, zero inflation included, is exp(`log_means` + `log_scale`).
     pub fn counts(&mut self, scores: &[f32], log_means: &[f32], log_scale: f32, shapes: &Shapes) -> (&[u32], &[u32]) {
-        let padded = scores.len().next_multiple_of(LANES);
-        self.flags.resize(padded, 0);
-        self.flags[scores.len()..].fill(0);
-        grow(&mut self.positions, padded);
-        screen(scores, log_means, log_scale, &mut self.flags);
-        let found = flagged_positions(&self.flags, &mut self.positions);
-        self.candidates.gather(&self.positions[..found], scores, log_means, shapes);
-
-        grow(&mut self.counts, padded);
-        self.walk.start(&mut self.candidates, found, log_scale);
-        let mut from = 0;
-        for to in ROUNDS {
-            self.walk.advance(from, to, &mut self.counts);
-            from = to;
-        }
-        large::finish(&self.candidates, self.walk.unfinished(), from, &mut self.counts);
+        grow(&mut self.positions, scores.len() + 2 * LANES);
+        grow(&mut self.counts, scores.len() + 2 * LANES);
+        let found = vectorised!(fill(self, scores, &log_means[..scores.len()], log_scale, shapes));
         (&self.positions[..found], &self.counts[..found])
     }
 }
 
+#[inline(always)]
+fn fill<S: Simd>(
+    simd: S,
+    buffers: &mut Quantiles,
+    scores: &[f32],
+    log_means: &[f32],
+    log_scale: f32,
+    shapes: &Shapes,
+) -> usize {
+    let Quantiles { positions, candidates, walk, counts } = buffers;
+    let (positions, counts) = (&mut positions[..], &mut counts[..]);
+    let found = screen(simd, scores, log_means, log_scale, positions);
+    let padded = found.next_multiple_of(LANES);
+    candidates.gather(&positions[..found], scores, log_means, log_scale, shapes);
+    let unfinished = walk.run(simd, candidates, padded, counts);
+    large::finish(candidates, unfinished, walk::LAST_COUNT, counts);
+
+    let mut n_positive = 0;
+    for at in (0..padded).step_by(LANES) {
+        let count = Words::from_slice(simd, &counts[at..at + LANES]);
+        let is_positive = !count.simd_eq(0);
+        store_chosen(Words::from_slice(simd, &positions[at..at + LANES]), is_positive, positions, n_positive);
+        n_positive = store_chosen(count, is_positive, counts, n_positive);
+    }
+    n_positive
+}
+
 impl Candidates {
-    fn gather(&mut self, positions: &[u32], scores: &[f32], log_means: &[f32], shapes: &Shapes) {
+    /// Pads the columns to a multiple of `LANES` with genes whose count is zero.
+    #[inline(never)]
+    fn gather(&mut self, positions: &[u32], scores: &[f32], log_means: &[f32], log_scale: f32, shapes: &Shapes) {
         let Self { score, mu, dispersion, keep } = self;
         let padded = positions.len().next_multiple_of(LANES);
         for (column, padding) in [(&mut *score, 0.0), (&mut *mu, f32::MIN), (&mut *dispersion, 0.0), (&mut *keep, 1.0)]
@@ -78,8 +91,8 @@ impl Candidates {
         }
         let (log_means, shapes) = (&log_means[..scores.len()], &shapes.0[..scores.len()]);
         for ((((&at, score), mu), dispersion), keep) in positions.iter().zip(score).zip(mu).zip(dispersion).zip(keep) {
-            let at = at as usize;
-            (*score, *mu, *dispersion, *keep) = (scores[at], log_means[at], shapes[at].dispersion, shapes[at].keep);
+            let (at, shape) = (at as usize, shapes[at as usize]);
+            (*score, *mu, *dispersion, *keep) = (scores[at], log_means[at] + log_scale, shape.dispersion, shape.keep);
         }
     }
 }
@@ -91,20 +104,31 @@ fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
     }
 }
 
+/// Writes the positions of the genes that may be positive, and returns how many there are.
+#[inline(always)]
+fn screen<S: Simd>(simd: S, scores: &[f32], log_means: &[f32], log_scale: f32, positions: &mut [u32]) -> usize {
+    let whole = scores.len() - scores.len() % LANES;
+    let mut last = [[f32::MIN; LANES]; 2];
+    last[0][..scores.len() - whole].copy_from_slice(&scores[whole..]);
+    last[1][..scores.len() - whole].copy_from_slice(&log_means[whole..]);
+    let (mut found, mut genes) = (0, counting_from(simd, 0));
+    for (scores, log_means) in [(&scores[..whole], &log_means[..whole]), (&last[0], &last[1])] {
+        for (scores, log_means) in scores.chunks_exact(LANES).zip(log_means.chunks_exact(LANES)) {
+            let bound = zero_bound(load(simd, log_means, 0) + log_scale);
+            found = store_chosen(genes, load(simd, scores, 0).simd_gt(bound), positions, found);
+            genes += LANES as u32;
+        }
+    }
+    found
+}
+
 /// A score below this gives zero in every family with this mean, since none has fewer zeros than Poisson.
 ///
 /// The cubic lies under Φ⁻¹(exp(-mean)) for log means from -14 to 1.5.
 #[inline(always)]
-fn zero_bound(log_mean: f32) -> f32 {
-    let cubic = lanes::polynomial(lanes::at_least(log_mean, -14.0), [-0.442644, -1.022101, -0.127857, -0.005825]);
-    if log_mean < 1.5 { cubic } else { f32::MIN }
-}
-
-#[multiversion(targets = "simd")]
-fn screen(scores: &[f32], log_means: &[f32], log_scale: f32, flags: &mut [u8]) {
-    for ((flag, &score), &log_mean) in flags.iter_mut().zip(scores).zip(log_means) {
-        *flag = u8::from(score > zero_bound(log_mean + log_scale));
-    }
+fn zero_bound<S: Simd>(log_mean: Floats<S>) -> Floats<S> {
+    let cubic = lanes::polynomial(log_mean.max(-14.0), [-0.442644, -1.022101, -0.127857, -0.005825]);
+    log_mean.simd_lt(1.5).select(cubic, Floats::splat(log_mean.simd, f32::MIN))
 }
 
 #[cfg(test)]
@@ -114,9 +138,12 @@ mod tests {
 
     #[test]
     fn the_screen_never_hides_a_positive_count() {
+        fn bound<S: Simd>(simd: S, log_mean: f32) -> f32 {
+            zero_bound(Floats::splat(simd, log_mean))[0]
+        }
         for log_mean in (-3000..300).map(|step| step as f32 / 100.0) {
             let positive = -(-f64::from(log_mean).exp()).exp_m1();
-            assert!(normal_tail(zero_bound(log_mean).into()) >= positive, "{log_mean}");
+            assert!(normal_tail(vectorised!(bound(log_mean)).into()) >= positive, "{log_mean}");
         }
     }
 }
