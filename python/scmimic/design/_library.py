@@ -1,0 +1,117 @@
+"""What a design means for a sequencing library: its cell types and its depth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+from anndata import AnnData
+
+from .._arguments import listing, number
+from .._model import Model
+from ._grid import DEPTHS, Design, child_seed
+from ._reads import Saturation
+
+
+@dataclass(frozen=True)
+class Library:
+    n_cells: int
+    counts_per_cell: float
+    # What the model's means are multiplied by.
+    depth_factor: float
+    reads_per_cell: float | None
+
+    @classmethod
+    def of(cls, model: Model, shares: Mapping[str, float], n_cells: int, design: Design) -> "Library":
+        """A library of these types at the design's depth, or the pilot's. Refuses a depth that cannot be had."""
+        types = {cell_type["name"]: cell_type for cell_type in model._summary["cell_types"]}
+        fitted, real = (
+            sum(share * types[name][column] for name, share in shares.items())
+            for column in ("counts_per_cell", "library_size")
+        )
+        if not fitted > 0:
+            raise ValueError(f"the model expresses no gene in {listing(shares)}")
+        counts = design["total_counts"] / n_cells if "total_counts" in design else design.get("counts_per_cell", fitted)
+        if (curve := Saturation.of(model)) is None:
+            if "reads_per_cell" in design:
+                raise ValueError(
+                    "reads are not UMIs, and this model cannot convert them; fit it with the pilot's reads_per_cell= "
+                    "and saturation=, or give counts_per_cell"
+                )
+            return cls(n_cells, counts, counts / fitted, None)
+        size = real / model._summary["library_size"]
+        if "reads_per_cell" in design:
+            depth = curve.depth(design["reads_per_cell"], size)
+            return cls(n_cells, depth * fitted, depth, design["reads_per_cell"])
+        if counts / fitted >= curve.most_depth:
+            raise ValueError(
+                f"{counts:,.0f} UMIs a cell were asked for, but by the pilot's saturation these cells have only "
+                f"{curve.most_depth * fitted:,.0f} molecules; ask for fewer, or give reads_per_cell"
+            )
+        return cls(n_cells, counts, counts / fitted, curve.reads(counts / fitted, size))
+
+    def columns(self, total_cells: int) -> dict[str, float]:
+        """For the table of a study whose libraries have `total_cells` between them."""
+        reads = {} if self.reads_per_cell is None else {"reads_per_cell": self.reads_per_cell}
+        return {
+            "total_cells": total_cells,
+            "counts_per_cell": self.counts_per_cell,
+            "total_counts": self.counts_per_cell * self.n_cells,
+            **reads,
+            "depth_factor": self.depth_factor,
+        }
+
+
+def ensure_types(model: Model, names: list[str]) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"a study needs a model from scmimic.fit or scmimic.load, not a {type(model).__name__}")
+    if unknown := [name for name in names if name not in model.cell_types]:
+        raise KeyError(f"the model has no cell type {listing(unknown)}; it has {listing(model.cell_types)}")
+
+
+def shares_of(model: Model, stated: object = None) -> dict[str, float]:
+    """The share of every type. Those that are not stated divide the rest as they did in the pilot.
+
+    If all are stated, the shares may add up to less than one.
+    """
+    if not isinstance(stated := {} if stated is None else stated, Mapping | pd.Series):
+        raise TypeError(f"proportions must map cell types to shares, not be {stated!r}")
+    shares = {str(name): number(f"proportions[{name!r}]", share) for name, share in stated.items()}
+    ensure_types(model, list(shares))
+    if not (all(share >= 0 for share in shares.values()) and sum(shares.values()) <= 1 + 1e-9):
+        raise ValueError(f"proportions cannot be negative or add up to more than 1, but they are {shares}")
+    fitted = {cell_type["name"]: cell_type["share"] for cell_type in model._summary["cell_types"]}
+    others = sum(share for name, share in fitted.items() if name not in shares)
+    scale = max(1 - sum(shares.values()), 0) / others if others else 0
+    return {name: shares.get(name, share * scale) for name, share in fitted.items()}
+
+
+def describe_sample(model: Model, design: Design) -> dict[str, float]:
+    """Refuses a design that `simulate_sample` cannot draw, and gives the columns that follow from it."""
+    ensure_types(model, [])
+    if "n_cells" not in design:
+        raise KeyError(f"a design needs n_cells, but this one has {listing(design)}")
+    shares = shares_of(model, design.get("proportions"))
+    if sum(shares.values()) < 0.98:
+        raise ValueError(f"the proportions of all types add up to {sum(shares.values()):.3g}, not to 1")
+    library = Library.of(model, shares, design["n_cells"], design)
+    return library.columns(design["n_cells"] * _with_donors(model, design, 0)[1])
+
+
+def simulate_sample(model: Model, design: Design, seed: int) -> AnnData:
+    """All types together. With `n_donors`, the donors are new, and `n_cells` and the depth are those of each sample."""
+    library = Library.of(model, shares := shares_of(model, design.get("proportions")), design["n_cells"], design)
+    model, n_samples = _with_donors(model, design, child_seed(seed, "donors"))
+    return model.simulate(
+        design["n_cells"] * n_samples,
+        proportions=shares if "proportions" in design else None,
+        counts_per_cell=library.counts_per_cell if design.keys() & DEPTHS else None,
+        rng=seed,
+        n_threads=1,
+    )
+
+
+def _with_donors(model: Model, design: Design, seed: int) -> tuple[Model, int]:
+    if "n_donors" not in design:
+        return model, 1
+    model = model.with_donors(design["n_donors"], log2_sd=design.get("log2_sd"), rng=seed)
+    return model, len(model._summary["samples"])

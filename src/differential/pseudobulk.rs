@@ -1,0 +1,138 @@
+//! A moderated t test on each sample's summed counts, after limma-trend (Law et al., Genome Biology 15:R29, 2014).
+//!
+//! A sample is the cells of one donor in one group.
+
+use std::collections::BTreeMap;
+
+use statrs::function::gamma::digamma;
+
+use super::{Cells, tails};
+use crate::math::root::falling_root;
+use crate::{Result, memory};
+
+/// A gene is tested if it has this many counts, and one a sample on average.
+const MIN_COUNTS: f64 = 10.0;
+/// Fewer genes tell too little about each other's variances, or about the samples' depths.
+const MIN_GENES: usize = 50;
+const MAX_PRIOR_DEGREES: f64 = 1e3;
+
+/// A gene's comparison before its variance is moderated.
+struct Estimate {
+    gene: usize,
+    level: f64,
+    difference: f64,
+    variance: f64,
+}
+
+pub(super) fn p_values(cells: &Cells<'_>, donors: &[u32]) -> Result<Vec<f64>> {
+    let mut p_values = vec![f64::NAN; cells.counts.n_genes()];
+    let samples = summed(cells, donors)?;
+    let factors = size_factors(&samples.values().collect::<Vec<_>>(), p_values.len());
+    let keys: Vec<(u32, usize)> = samples.keys().copied().collect();
+    let pairs: Vec<usize> = (1..keys.len()).filter(|&at| keys[at - 1].0 == keys[at].0).collect();
+    let members = [0, 1].map(|group| (0..keys.len()).filter(|&at| keys[at].1 == group).collect::<Vec<_>>());
+    // Donors in one group alone say nothing in a paired test, so it needs pairs to be the rule.
+    let is_paired = 4 * pairs.len() >= keys.len();
+    let [n_pairs, n_first, n_second] = [pairs.len(), members[0].len(), members[1].len()].map(|n| n as f64);
+    let (degrees, weight) = match is_paired {
+        true => (n_pairs - 1.0, 1.0 / n_pairs),
+        false => (n_first + n_second - 2.0, 1.0 / n_first + 1.0 / n_second),
+    };
+    if degrees < 1.0 || !weight.is_finite() {
+        return Ok(p_values);
+    }
+
+    let (mut estimates, mut logs) = (Vec::new(), Vec::new());
+    for gene in 0..p_values.len() {
+        if samples.values().map(|sums| sums[gene]).sum::<f64>() < MIN_COUNTS.max(keys.len() as f64) {
+            continue;
+        }
+        logs.clear();
+        logs.extend(samples.values().zip(&factors).map(|(sums, factor)| (sums[gene] / factor + 0.5).ln()));
+        let (difference, deviations) = if is_paired {
+            mean_and_deviations(pairs.iter().map(|&at| logs[at] - logs[at - 1]))
+        } else {
+            let [a, b] = members.each_ref().map(|members| mean_and_deviations(members.iter().map(|&at| logs[at])));
+            (b.0 - a.0, a.1 + b.1)
+        };
+        estimates.push(Estimate { gene, level: logs.iter().sum(), difference, variance: deviations / degrees });
+    }
+    let degrees = degrees + moderate(&mut estimates, degrees);
+    for Estimate { gene, difference, variance, .. } in estimates {
+        p_values[gene] = tails::student(difference * difference / (variance * weight), degrees);
+    }
+    Ok(p_values)
+}
+
+/// By donor and group, for the samples that have any count.
+fn summed(cells: &Cells<'_>, donors: &[u32]) -> Result<BTreeMap<(u32, usize), Vec<f64>>> {
+    let n_genes = cells.counts.n_genes();
+    let key = |cell: usize| (donors[cell], cells.group(cell));
+    let counted = (0..donors.len()).filter(|&cell| cells.sizes[cell] > 0.0);
+    let mut samples: BTreeMap<_, _> = counted.clone().map(|cell| (key(cell), Vec::new())).collect();
+    let bytes = 8.0 * n_genes as f64 * samples.len() as f64;
+    memory::ensure_room(bytes, &format!("{} pseudobulk samples", samples.len()), "check the donor labels")?;
+    for cell in counted {
+        let ((genes, counts), sums) = (cells.row(cell, &(0..n_genes))?, samples.entry(key(cell)).or_default());
+        sums.resize(n_genes, 0.0);
+        genes.iter().zip(counts).for_each(|(&gene, &count)| sums[gene as usize] += f64::from(count));
+    }
+    Ok(samples)
+}
+
+/// The median ratio to the mean sample over its best-expressed genes, so that a few large genes cannot move the rest.
+/// Where genes or counts are too few for that, the totals serve. The factors have a mean of one.
+fn size_factors(samples: &[&Vec<f64>], n_genes: usize) -> Vec<f64> {
+    let sums = |gene: usize| samples.iter().map(move |sums| sums[gene]);
+    let common: Vec<(usize, f64)> =
+        (0..n_genes).filter(|&gene| sums(gene).all(|sum| sum >= MIN_COUNTS)).map(|at| (at, sums(at).sum())).collect();
+    let factor = |sums: &&Vec<f64>| {
+        if common.len() < MIN_GENES {
+            return sums.iter().sum();
+        }
+        let mut ratios: Vec<f64> = common.iter().map(|&(gene, total)| sums[gene] / total).collect();
+        *ratios.select_nth_unstable_by(common.len() / 2, f64::total_cmp).1
+    };
+    let factors: Vec<f64> = samples.iter().map(factor).collect();
+    let mean = mean_and_deviations(factors.iter().copied()).0;
+    factors.iter().map(|factor| factor / mean).collect()
+}
+
+/// The mean, and the sum of squared deviations from it.
+fn mean_and_deviations(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
+    let mean = values.clone().sum::<f64>() / values.len() as f64;
+    (mean, values.map(|value| (value - mean).powi(2)).sum())
+}
+
+/// Draws each variance toward those of similarly expressed genes, and returns the degrees of freedom gained.
+///
+/// The prior is fitted to the moments of the log variances (Smyth, Stat Appl Genet Mol Biol 3:3, 2004).
+fn moderate(estimates: &mut Vec<Estimate>, degrees: f64) -> f64 {
+    estimates.retain(|gene| gene.variance > 1e-20);
+    let n = estimates.len();
+    if n < MIN_GENES {
+        return 0.0;
+    }
+    estimates.sort_by(|a, b| a.level.total_cmp(&b.level));
+    let log_bias = |degrees: f64| digamma(0.5 * degrees) - (0.5 * degrees).ln();
+    let log_variance = |degrees: f64| (digamma(0.50005 * degrees) - digamma(0.49995 * degrees)) / (1e-4 * degrees);
+    let logs: Vec<f64> = estimates.iter().map(|gene| gene.variance.ln()).collect();
+    let mut running = vec![0.0];
+    logs.iter().for_each(|log| running.push(running[running.len() - 1] + log));
+    let reach = (n / 40).max(MIN_GENES);
+    let trend = |at: usize| {
+        let (start, end) = (at.saturating_sub(reach), n.min(at + reach + 1));
+        (running[end] - running[start]) / (end - start) as f64
+    };
+    let scatter = (0..n).map(|at| (logs[at] - trend(at)).powi(2)).sum::<f64>() / (n - 1) as f64;
+    let excess = (scatter - log_variance(degrees)).max(f64::MIN_POSITIVE);
+    // The slope lies between -1 and -2.
+    let mismatch = |log_degrees: f64| ((log_variance(log_degrees.exp()) / excess).ln(), -1.5);
+    let prior_degrees = falling_root(mismatch, 0.0, (-5.0, MAX_PRIOR_DEGREES.ln()), 1e-6).0.exp();
+    let correction = log_bias(prior_degrees) - log_bias(degrees);
+    for (at, gene) in estimates.iter_mut().enumerate() {
+        let prior = (trend(at) + correction).exp();
+        gene.variance = (prior_degrees * prior + degrees * gene.variance) / (prior_degrees + degrees);
+    }
+    prior_degrees
+}
