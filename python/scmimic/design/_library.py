@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 from anndata import AnnData
 
+from .. import _core
 from .._arguments import listing, number
 from .._model import Model
 from ._grid import DEPTHS, Design, child_seed
@@ -68,6 +69,14 @@ def ensure_types(model: Model, names: list[str]) -> None:
         raise KeyError(f"the model has no cell type {listing(unknown)}; it has {listing(model.cell_types)}")
 
 
+def ensure_room(model: Model, n_cells: int, counts_per_cell: float) -> None:
+    """Refuses a replicate that would not fit in memory, or whose counts would be too large."""
+    try:
+        _core.ensure_room(model._handle, model._request(n_cells, {"counts_per_cell": counts_per_cell}), 1)
+    except MemoryError:
+        raise MemoryError(f"a replicate of {n_cells:,} cells would not fit in memory; study smaller designs") from None
+
+
 def shares_of(model: Model, stated: object = None) -> dict[str, float]:
     """The share of every type. Those that are not stated divide the rest as they did in the pilot.
 
@@ -94,7 +103,9 @@ def describe_sample(model: Model, design: Design) -> dict[str, float]:
     if sum(shares.values()) < 0.98:
         raise ValueError(f"the proportions of all types add up to {sum(shares.values()):.3g}, not to 1")
     library = Library.of(model, shares, design["n_cells"], design)
-    return library.columns(design["n_cells"] * _with_donors(model, design, 0)[1])
+    n_cells = design["n_cells"] * _with_donors(model, design, 0)[1]
+    ensure_room(model, n_cells, library.counts_per_cell)
+    return library.columns(n_cells)
 
 
 def simulate_sample(model: Model, design: Design, seed: int) -> AnnData:

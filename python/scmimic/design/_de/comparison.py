@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..._model import Model
 from .._grid import Design, child_seed
-from .._library import Library, shares_of
+from .._library import Library, ensure_room, shares_of
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,19 @@ class Comparison:
         self._with_donors(design, 0)
         if self.layout == "separate":
             first, second = self._libraries(design)
-            deepest = {"depth_factor": max(first.depth_factor, second.depth_factor)}
-            return first.columns(first.n_cells + second.n_cells) | deepest
-        library, shares, _ = self._mixed_library(design)
+            n_cells = first.n_cells + second.n_cells
+            ensure_room(self.model, n_cells, max(first.counts_per_cell, second.counts_per_cell))
+            return first.columns(n_cells) | {"depth_factor": max(first.depth_factor, second.depth_factor)}
+        library, shares, depth = self._mixed_library(design)
         for name, share in zip(self.names, shares, strict=True):
             if share * library.n_cells < 1:
                 raise ValueError(
                     f"at a share of {share:.3g}, {library.n_cells:,} cells are expected to hold no {name!r} cell; "
                     "ask for more cells or a larger share"
                 )
-        return library.columns(library.n_cells * (2 * design["n_donors"] if self.layout == "samples" else 1))
+        n_cells = library.n_cells * (2 * design["n_donors"] if self.layout == "samples" else 1)
+        ensure_room(self.model, round(n_cells * sum(shares)), depth)
+        return library.columns(n_cells)
 
     def simulate(self, design: Design, seed: int) -> AnnData:
         model = self._with_donors(design, child_seed(seed, "donors"))
@@ -69,12 +72,7 @@ class Comparison:
             library, (share,), depth = self._mixed_library(design)
             draws = [(rng.binomial(library.n_cells, self._donor_shares(share, n_donors, rng), (2, n_donors)), depth)]
         tables = [self._cells(model, numbers) for numbers, _ in draws]
-        blocks = [
-            model.simulate(table, counts_per_cell=depth, rng=child_seed(seed, at), n_threads=1).X
-            if len(table)
-            else sparse.csr_matrix((0, len(model.genes)), dtype=np.int32)
-            for at, (table, (_, depth)) in enumerate(zip(tables, draws, strict=True))
-        ]
+        blocks = [_counts(model, tables[at], depth, child_seed(seed, at)) for at, (_, depth) in enumerate(draws)]
         cells = pd.concat(tables, ignore_index=True).rename("cell_{}".format)
         obs = pd.DataFrame(
             {self.groupby: cells["group"], **({"donor": cells["donor"]} if "n_donors" in design else {})}
@@ -132,6 +130,14 @@ class Comparison:
         return pd.DataFrame(
             {name: pd.Categorical.from_codes(codes.get(name, 0 * group), pd.Index(levels[name])) for name in levels}
         )
+
+
+def _counts(model: Model, cells: pd.DataFrame, counts_per_cell: float, seed: int) -> sparse.csr_matrix:
+    """Without the annotations of `simulate`, which would take longer than a small replicate's counts."""
+    if cells.empty:
+        return sparse.csr_matrix((0, len(model.genes)), dtype=np.int32)
+    simulation = model._simulation(cells, seed, 1, {"counts_per_cell": counts_per_cell})
+    return simulation.chunk(0, simulation.plan.n_blocks).counts
 
 
 def _dealt(n_cells: int, n_donors: int) -> NDArray[np.int64]:

@@ -24,7 +24,7 @@ METRICS = {
     "n_called": Metric("genes called", (0.0, np.inf), is_plotted=False),
 }
 BREAKDOWNS = {
-    "expression": Breakdown("Power by expression", "Mean count in the pilot", "recall"),
+    "expression": Breakdown("Power by expression", "Mean count at the pilot's depth", "recall"),
     "log2_fold_change": Breakdown("Power by fold change", "Size of the log2 fold change", "recall"),
     "at_recall": Breakdown("Precision against recall", "Recall", "precision"),
 }

@@ -33,7 +33,7 @@ def planted(model: Model, names: list[str], stated: dict[str, Any], *, balance: 
 
 def planted_truth(model: Model) -> pd.DataFrame:
     changes = model.log2_fold_change.iloc[:, 0].to_numpy()
-    return _table(model, changes != 0, changes, _column(model, model.cell_types[0], "mean"))
+    return _table(model, changes != 0, changes, _column(model, model.cell_types[0], "mean") * (1 + 2**changes) / 2)
 
 
 def effect_score_truth(model: Model, names: list[str], n_genes: int) -> pd.DataFrame:
