@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 import scmimic
 from click.testing import CliRunner
 from scipy import stats
@@ -225,13 +226,32 @@ def test_a_type_split_at_random_plants_almost_nothing(blood, method):
     assert design.de_power(model, groups=("a", "b"), n_cells=20, replicates=1).truth["is_de"].sum() <= 5
 
 
-def test_a_pilot_with_conditions_and_donors_needs_nothing_stated(dataset):
-    kang = dataset("kang_8donors_10x")
-    model = scmimic.fit(kang, cell_type="cell_type", condition="condition", donor="donor", rng=0)
-    study = design.de_power(model, cell_type="CD14+ Monocytes", n_cells=500, n_donors=[3, 8], replicates=5, rng=0)
-    assert study.truth.loc["ISG15", "log2_fold_change"] > 3
-    assert study.table["recall"].is_monotonic_increasing
-    assert (study.table["realised_fdr_low"] <= 0.05).all()
+def test_a_pilot_with_conditions_and_donors_needs_nothing_stated(factor_model):
+    world = factor_model.with_de(fraction=0.3, rng=0).with_donors(6, log2_sd=0.4, response_sd=0.1, rng=0)
+    model = scmimic.fit(world.simulate(6_000, rng=0), cell_type="cell_type", condition="condition", donor="donor", rng=0)
+    study = design.de_power(model, cell_type="T", n_cells=200, replicates=3, rng=0)
+    assert study.table[["test", "n_donors"]].to_numpy().tolist() == [["pseudobulk", 6]]
+    assert ", paired" in repr(study)
+    is_expressed = study.truth["expression"] > 0.5
+    planted, true = study.truth["log2_fold_change"][is_expressed], world.log2_fold_change["T"][is_expressed]
+    np.testing.assert_allclose(planted, true, atol=0.3)
+    assert (planted[true == 0] == 0).mean() > 0.9
+
+
+def test_pseudobulk_holds_its_fdr_among_real_donors(dataset):
+    model = scmimic.fit(dataset("kang_8donors_10x"), cell_type="cell_type", donor="donor", rng=0)
+    options = {"cell_type": "CD14+ Monocytes", "n_cells": 500, "n_donors": [3, 8], "log2_fold_change": 1}
+    table = design.de_power(model, rng=0, **options).table
+    assert table["recall"].diff().iloc[1] > 0.1
+    assert (table["realised_fdr_low"] <= 0.05).all()
+
+
+@pytest.fixture(scope="module")
+def glia(shared):
+    states = ["astrocytes", "oligodendrocytes"]
+    tables = [rdata.read_rds(shared(f"data/formats/{state}.rds")).to_pandas().T for state in states]
+    counts = pd.concat(tables, ignore_index=True).fillna(0).rename(columns=str.strip, index=str)
+    return scmimic.fit(counts, cell_type=np.repeat(states, list(map(len, tables))), method="scdesign", rng=0)
 
 
 def test_the_scdesign_papers_power_is_reproduced(glia, shared):
