@@ -146,18 +146,14 @@ impl Group {
 
 /// The largest log-likelihood with a rate for each group, and its theta unless that is at the Poisson limit.
 fn maximum(groups: &mut [Group], histogram: &Histogram, start: Option<f64>) -> (f64, Option<f64>) {
-    // The spans between distinct counts, each with the number of cells whose count reaches its end.
-    let steps = histogram.values.iter().scan((0, histogram.total(|bin| bin.positives)), |(from, reaching), value| {
-        let step = (*from, value.0, *reaching);
-        (*from, *reaching) = (value.0, *reaching - value.1);
-        Some(step)
-    });
+    let steps = histogram.steps();
     let total = |of: fn(&Term, f64) -> f64| -> f64 {
         groups.iter().flat_map(|group| group.terms.iter().map(|term| of(term, group.rate * term.size))).sum()
     };
     let squared_means = total(|term, mean| term.n_cells * mean * mean);
     // The squared deviations beyond Poisson's, which is also the slope in 1 / theta at that limit.
-    let excess = histogram.total(|bin| bin.squares - bin.sum) - 2.0 * total(|term, mean| term.sum * mean) + squared_means;
+    let excess =
+        histogram.total(|bin| bin.squares - bin.sum) - 2.0 * total(|term, mean| term.sum * mean) + squared_means;
     let theta = (excess > 0.0).then(|| {
         let slopes = |log_theta: f64| {
             let theta = log_theta.exp();

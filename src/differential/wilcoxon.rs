@@ -82,7 +82,8 @@ fn runs_of(cells: &Cells<'_>, range: &Range<usize>) -> Result<(Vec<Run>, Vec<u32
     let (mut runs, mut sorted, mut end) = (Vec::new(), memory::zeros::<u32>(cells.counts.n_nonzero())?, 0);
     for (cell, size) in cells.sizes.iter().enumerate() {
         let ((genes, counts), is_second) = (cells.row(cell, range)?, cells.is_second[cell]);
-        let mut push = |count: u32, start, len| runs.push(Run { value: f64::from(count) / size, start, len, is_second });
+        let mut push =
+            |count: u32, start, len| runs.push(Run { value: f64::from(count) / size, start, len, is_second });
         let bucket = |count: u32| (count as usize).min(GROUPED);
         // A counting sort: first each bucket's length, then its cursor.
         let mut cursors = [0_usize; GROUPED + 1];
