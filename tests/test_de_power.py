@@ -228,7 +228,9 @@ def test_a_type_split_at_random_plants_almost_nothing(blood, method):
 
 def test_a_pilot_with_conditions_and_donors_needs_nothing_stated(factor_model):
     world = factor_model.with_de(fraction=0.3, rng=0).with_donors(6, log2_sd=0.4, response_sd=0.1, rng=0)
-    model = scmimic.fit(world.simulate(6_000, rng=0), cell_type="cell_type", condition="condition", donor="donor", rng=0)
+    model = scmimic.fit(
+        world.simulate(6_000, rng=0), cell_type="cell_type", condition="condition", donor="donor", rng=0
+    )
     study = design.de_power(model, cell_type="T", n_cells=200, replicates=3, rng=0)
     assert study.table[["test", "n_donors"]].to_numpy().tolist() == [["pseudobulk", 6]]
     assert ", paired" in repr(study)

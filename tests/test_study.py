@@ -24,7 +24,7 @@ def per_cell(result, adata):
     return {"depth": result / adata.n_obs, "share_b": (adata.obs["cell_type"] == "B").mean()}
 
 
-def known(curve, grid, *, **options):
+def known(curve, grid, **options):
     """A study whose score is a given function of the design."""
 
     def simulate(_, design, seed):

@@ -46,7 +46,7 @@ def choose(rows: pd.DataFrame, axes: list[str], goal: Goal, metric: str, target:
     top = usable.iloc[merit.argmax()]
     bar = merit.max() - usable[f"{metric}_se"].fillna(0).iloc[merit.argmax()] if target is None else sign * target
     is_reached = bool((merit >= bar).any())
-    chosen = usable[merit >= bar].iloc[:1] if is_reached else usable.iloc[[merit.argmax()]]
+    chosen = usable[merit >= bar].iloc[:1] if is_reached else usable.loc[[top.name]]
     row = chosen.iloc[0]
     design, result = phrase(row, axes), f"{about.label} is {interval(row, metric)}"
     if target is None:

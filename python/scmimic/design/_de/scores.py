@@ -53,10 +53,10 @@ class DeScore:
         adjusted = np.full(len(p_values), np.inf)
         if (is_tested := ~np.isnan(p_values)).any():
             adjusted[is_tested] = false_discovery_control(p_values[is_tested])
-        area = np.nan
+        area: float = np.nan
         if self._is_de.any():
             precisions, recalls = _curve(np.where(is_tested, p_values, 2), self._is_de)
-            area = precisions @ np.diff(recalls, prepend=0)
+            area = float(precisions @ np.diff(recalls, prepend=0))
             for recall, precision in zip(_RECALLS, precisions[np.searchsorted(recalls, _RECALLS)], strict=True):
                 yield {"at_recall": recall, "precision": precision}
         for fdr in self._fdrs:
