@@ -211,9 +211,19 @@ def test_pilot_differences_recover_real_changes_and_not_noise():
     assert np.median((found / true)[(changes != 0) & (found != 0)]) == pytest.approx(1, abs=0.15)
 
 
+def test_a_difference_that_cannot_be_balanced_stays_null():
+    means = np.full((200, 100), 5.0)
+    means[100:, :2] *= 4
+    means[:, 1] /= 10
+    model = scmimic.fit(np.random.default_rng(0).poisson(means), cell_type=np.repeat(["a", "b"], 100), rng=0)
+    assert np.flatnonzero(design.pilot_differences(model, groups=("a", "b"))).tolist() == [0, 1]
+    truth = design.de_power(model, groups=("a", "b"), n_cells=9, replicates=1).truth
+    assert np.flatnonzero(truth["is_de"]).tolist() == [1]
+
+
 def test_wilcoxon_holds_its_fdr_and_gains_from_cells(blood):
     model = scmimic.fit(blood, cell_type="cell_type", rng=0)
-    study = design.de_power(model, n_cells=[50, 150, 450], counts_per_cell=2_000, **TYPES)
+    study = design.de_power(model, n_cells=[50, (300, 100), 450], counts_per_cell=2_000, **TYPES)
     assert (study.table["realised_fdr_low"] <= 0.05).all()
     assert (study.table["recall"].diff().dropna() > 0.1).all()
     assert study.truth.loc[["CD79A", "NKG7"], "log2_fold_change"].mul([-1, 1]).min() > 2

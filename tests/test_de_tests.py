@@ -30,13 +30,24 @@ def log_cpm(counts):
 
 
 @pytest.mark.parametrize("most", [1, 3_000])
-def test_wilcoxon_is_scipys(most):
+def test_wilcoxon_of_equal_groups_is_scipys(most):
     counts, group = made_up(most=most)
+    counts, group = counts[np.argsort(-group)][: 2 * group.sum()], np.repeat([1, 0], group.sum())
     counts[0] = 0
     values = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     expected = stats.mannwhitneyu(values[group == 0], values[group == 1], method="asymptotic").pvalue
     expected[(counts > 0).sum(axis=0) < 3] = np.nan
     np.testing.assert_allclose(de_test(counts, group), expected, rtol=1e-9)
+
+
+def test_wilcoxon_of_unequal_groups_keeps_its_level_for_rare_genes():
+    rng = np.random.default_rng(0)
+    counts, group = rng.poisson(np.r_[np.full(10, 500), np.full(20_000, 0.03)], (300, 20_010)), np.arange(300) < 25
+    values = counts / counts.sum(axis=1, keepdims=True)
+    ours, normal = de_test(counts, group), stats.mannwhitneyu(values[group], values[~group], method="asymptotic").pvalue
+    np.testing.assert_allclose(ours[:10], normal[:10], rtol=1e-9)
+    assert (normal < 0.001).mean() > 0.004
+    assert 0.0002 < (ours < 0.001).mean() < 0.0015
 
 
 @pytest.mark.parametrize(("n_cells", "log_sd"), [(240, 0.4), (9_000, 0.05)])
@@ -112,7 +123,7 @@ def by_donor(n_genes, paired, *, seed=0):
 
 
 def linear_fits(sums, factors, samples, paired):
-    logs = np.log(sums / (factors / factors.mean())[:, None] + 0.5)
+    logs = np.log((sums + 0.5) / factors[:, None])
     blocks = pd.get_dummies(samples["donor"]).to_numpy(float) if paired else np.ones((8, 1))
     return logs, [sm.OLS(gene, np.column_stack([samples["group"], blocks])).fit() for gene in logs.T]
 
@@ -148,6 +159,13 @@ def test_pseudobulk_holds_its_level_where_a_test_of_cells_does_not(paired):
     counts, (group, donor), _, _ = by_donor(4_000, paired, seed=1)
     assert (de_test(counts, group, test="pseudobulk", donor=donor) < 0.05).mean() == pytest.approx(0.05, abs=0.015)
     assert (de_test(counts, group) < 0.05).mean() > 0.15
+
+
+def test_pseudobulk_holds_its_level_when_one_group_is_deeper():
+    rng = np.random.default_rng(0)
+    group = np.arange(16) % 2
+    counts = rng.poisson(np.geomspace(0.2, 50, 4_000) * (1 + 4 * group[:, None]) * rng.lognormal(0, 0.2, (16, 4_000)))
+    assert (de_test(counts, group, test="pseudobulk", donor=np.arange(16) // 2).dropna() < 0.05).mean() < 0.065
 
 
 @pytest.mark.parametrize("test", TESTS)

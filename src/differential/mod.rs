@@ -34,7 +34,7 @@ const MIN_CELLS: f64 = 3.0;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Test {
-    /// The rank-sum test, in its normal approximation with corrections for ties and continuity.
+    /// The rank-sum test, in its normal approximation with corrections for ties, continuity and skewness.
     Wilcoxon,
     /// Welch's t test on log(CPM + 1) of the non-zero counts, as in scDesign.
     TNonzero,

@@ -10,8 +10,10 @@ use super::{Cells, tails};
 use crate::math::root::falling_root;
 use crate::{Result, memory};
 
-/// A gene is tested if it has this many counts, and one a sample on average.
+/// A gene is tested if it has this many counts,
 const MIN_COUNTS: f64 = 10.0;
+/// and this many are expected in a sample of the shallower group. Below that, depth biases the mean logarithm.
+const MIN_EXPECTED: f64 = 2.0;
 /// Fewer genes tell too little about each other's variances, or about the samples' depths.
 const MIN_GENES: usize = 50;
 const MAX_PRIOR_DEGREES: f64 = 1e3;
@@ -42,13 +44,15 @@ pub(super) fn p_values(cells: &Cells<'_>, donors: &[u32]) -> Result<Vec<f64>> {
         return Ok(p_values);
     }
 
+    let depths = members.each_ref().map(|members| mean_and_deviations(members.iter().map(|&at| factors[at])).0);
+    let min_counts = MIN_COUNTS.max(MIN_EXPECTED * keys.len() as f64 / depths[0].min(depths[1]));
     let (mut estimates, mut logs) = (Vec::new(), Vec::new());
     for gene in 0..p_values.len() {
-        if samples.values().map(|sums| sums[gene]).sum::<f64>() < MIN_COUNTS.max(keys.len() as f64) {
+        if samples.values().map(|sums| sums[gene]).sum::<f64>() < min_counts {
             continue;
         }
         logs.clear();
-        logs.extend(samples.values().zip(&factors).map(|(sums, factor)| (sums[gene] / factor + 0.5).ln()));
+        logs.extend(samples.values().zip(&factors).map(|(sums, factor)| ((sums[gene] + 0.5) / factor).ln()));
         let (difference, deviations) = if is_paired {
             mean_and_deviations(pairs.iter().map(|&at| logs[at] - logs[at - 1]))
         } else {

@@ -12,6 +12,15 @@ pub(super) fn chi_square(statistic: f64) -> f64 {
     2.0 * normal_tail(statistic.abs().sqrt())
 }
 
+/// Of a standard score in the tail that a positive skewness makes long, by the deviance of a Poisson count with that
+/// skewness. The short tail is taken as normal, which errs on the safe side.
+pub(super) fn skewed(score: f64, skewness: f64) -> f64 {
+    let excess = score * skewness;
+    let shrinkage =
+        if excess > 1e-6 { 2.0 * ((1.0 + excess) * excess.ln_1p() - excess) / (excess * excess) } else { 1.0 };
+    chi_square(score * score * shrinkage)
+}
+
 pub(super) fn student(t_squared: f64, degrees: f64) -> f64 {
     if degrees > MANY_DEGREES {
         return chi_square(t_as_chi_square(t_squared, degrees));

@@ -55,9 +55,19 @@ impl Tally {
         if n - n_zeros < MIN_CELLS || f64::from(self.tied[0] + self.tied[1]) == n {
             return f64::NAN;
         }
-        let distance = ((wins - 0.5 * n_first * n_second).abs() - 0.5).max(0.0);
-        tails::chi_square(distance * distance / variance)
+        let excess = wins - 0.5 * n_first * n_second;
+        let score = (excess.abs() - 0.5).max(0.0) / variance.sqrt();
+        tails::skewed(score, excess.signum() * skewness(n_first, n_second, n_zeros / n))
     }
+}
+
+/// Of the second group's rank sum under permutation, where a share of the cells is tied at zero.
+///
+/// It vanishes for equal groups. For unequal ones, ignoring it makes rare genes significant far too often.
+fn skewness(n_first: f64, n_second: f64, zeros: f64) -> f64 {
+    let n = n_first + n_second;
+    let of_ranks = zeros.powi(3) * (1.0 - zeros) / 8.0 / ((1.0 - zeros.powi(3)) / 12.0).powf(1.5);
+    of_ranks * (n_first - n_second) / (n - 2.0) * ((n - 1.0) / (n_first * n_second)).sqrt()
 }
 
 pub(super) fn p_values(cells: &Cells<'_>, range: Range<usize>) -> Result<Vec<f64>> {

@@ -50,7 +50,9 @@ def pilot_differences(
         if len(conditions) < 2:
             raise ValueError(f"the pilot has {name!r} in one condition only; state log2_fold_change")
         profiles = [
-            _profile(model, name, n_real[name] * conditions[str(level)].sum() / shares.sum(), 2 ** effect.to_numpy(float))
+            _profile(
+                model, name, n_real[name] * conditions[str(level)].sum() / shares.sum(), 2 ** effect.to_numpy(float)
+            )
             for level, effect in effects.items()
         ]
         if varying := next((effect for effect in ("response", "donor") if effect in model.effects), None):

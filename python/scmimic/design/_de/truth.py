@@ -23,12 +23,20 @@ def planted(model: Model, names: list[str], stated: dict[str, Any], *, balance: 
         one_type = one_type.without("de")
     if len(names) == 2 and "condition" in model.covariates:
         one_type = one_type.without("condition")
-    if not stated:
-        compared: dict[str, Any] = {"groups": names} if len(names) == 2 else {"cell_type": names[0]}
-        changes = pilot_differences(model, **compared)
-        can_change = (_column(model, names[0], "mean") > 0) & ~model.genes.duplicated(keep=False)
-        stated = {"log2_fold_change": changes[can_change & (changes != 0)]}
-    return one_type.with_de(**stated, balance=balance, rng=seed)
+    if stated:
+        return one_type.with_de(**stated, balance=balance, rng=seed)
+    compared: dict[str, Any] = {"groups": names} if len(names) == 2 else {"cell_type": names[0]}
+    changes, means = pilot_differences(model, **compared), _column(model, names[0], "mean")
+    can_change = (changes != 0).to_numpy() & (means > 0) & ~model.genes.duplicated(keep=False)
+    changes, gains = changes[can_change], (means * (2**changes - 1))[can_change]
+    while len(changes):
+        try:
+            return one_type.with_de(log2_fold_change=changes, balance=balance, rng=seed)
+        except ValueError:
+            # The few genes of a small pilot may be too one-sided to balance, so the heaviest stays null.
+            heaviest = (gains * np.sign(gains.sum())).idxmax()
+            changes, gains = changes.drop(heaviest), gains.drop(heaviest)
+    return one_type.with_de(fraction=0, rng=seed)
 
 
 def planted_truth(model: Model) -> pd.DataFrame:
