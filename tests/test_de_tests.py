@@ -47,7 +47,13 @@ def test_wilcoxon_of_unequal_groups_keeps_its_level_for_rare_genes():
     ours, normal = de_test(counts, group), stats.mannwhitneyu(values[group], values[~group], method="asymptotic").pvalue
     np.testing.assert_allclose(ours[:10], normal[:10], rtol=1e-9)
     assert (normal < 0.001).mean() > 0.004
-    assert 0.0002 < (ours < 0.001).mean() < 0.0015
+    assert (ours < 0.001).mean() < 0.001
+    # Against twice the tail of the permutation distribution, where the normal one is far off.
+    genes = np.flatnonzero((normal > 1e-5) & (normal < 1e-3) & ours.notna())
+    ranks, shuffled = stats.rankdata(values[:, genes], axis=0), rng.permuted(np.tile(group, (30_000, 1)), axis=1)
+    permutation = 2 * (shuffled @ ranks >= group @ ranks).mean(axis=0)
+    assert np.median(normal[genes] / permutation) < 0.1
+    assert np.median(ours.iloc[genes] / permutation) == pytest.approx(1, abs=0.4)
 
 
 @pytest.mark.parametrize(("n_cells", "log_sd"), [(240, 0.4), (9_000, 0.05)])

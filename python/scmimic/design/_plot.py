@@ -42,7 +42,7 @@ def curves(study: "Study", metrics: list[str] | None, x: str | None, where: dict
     # An axis that x determines, such as a depth that goes with each number of cells, makes no lines of its own.
     lines = [name for name in [goal.analysis, *axes] if rows.groupby(x)[name].nunique(dropna=False).max() > 1]
     n_columns = min(len(metrics), 3)
-    with style.panels(-(-len(metrics) // n_columns), n_columns, height=2.7, width=_width(n_columns)) as (figure, grid):
+    with style.panels(-(-len(metrics) // n_columns), n_columns, height=2.7) as (figure, grid):
         for panel, metric in zip(grid.flat, metrics, strict=False):
             about = goal.about(metric)
             handles = _draw(panel, rows, x, metric, lines, goal.analysis)
@@ -52,12 +52,12 @@ def curves(study: "Study", metrics: list[str] | None, x: str | None, where: dict
         for panel in grid.flat[len(metrics) :]:
             panel.remove()
         if lines:
-            style.legend(figure, handles)
+            _legend(figure, handles)
     return figure
 
 
 def breakdown(study: "Study", name: str, where: dict[str, Any]) -> Figure:
-    """A line for each design. With several analyses, a panel for each of the largest designs and a line for each."""
+    """A line for each design. With several analyses, a line for each, and a panel for each of three designs."""
     goal, axes, rows = study._goal, study._scores.axes, study.breakdowns[name]
     about = goal.breakdowns[name]
     rows = select(rows, {**{key: value for key, value in study._defaults().items() if key in rows}, **where})
@@ -67,18 +67,23 @@ def breakdown(study: "Study", name: str, where: dict[str, Any]) -> Figure:
         lines = [goal.analysis]
         parts = [part for _, part in rows.groupby(axes, dropna=False)]
         parts = [parts[at] for at in np.unique(np.linspace(0, len(parts) - 1, 3).astype(int))]
-    with style.panels(1, len(parts), height=3.2, width=_width(len(parts))) as (figure, grid):
+    with style.panels(1, len(parts), height=3.2) as (figure, grid):
         for panel, part in zip(grid.flat, parts, strict=True):
             handles = _draw(panel, part, name, about.metric, lines, goal.analysis)
             title = _label(part.iloc[0], varying, goal.analysis) if len(parts) > 1 else ""
             panel.set(xlabel=about.label, ylabel=goal.about(about.metric).label, title=style.literal(title, most=48))
         if lines:
-            style.legend(figure, handles)
+            _legend(figure, handles)
     return figure
 
 
-def _width(n_columns: int) -> float:
-    return style.WIDTH if n_columns > 1 else 0.75 * style.WIDTH
+def _legend(figure: Figure, handles: dict[str, Artist]) -> None:
+    """Above the panels, or beside them if a row of the labels would not fit."""
+    if max(map(len, handles)) * min(len(handles), 5) <= 100:
+        style.legend(figure, handles)
+    else:
+        labels = [f" {style.literal(label, most=48)}" for label in handles]
+        figure.legend(list(handles.values()), labels, loc="outside right upper", fontsize="small")
 
 
 def _draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str], analysis: str) -> dict[str, Artist]:
@@ -103,7 +108,7 @@ def _draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str]
         return handles
     if ticks[0] > 0 and np.median(ticks) < 0.4 * (ticks[0] + ticks[-1]):
         panel.set_xscale("log")
-    if len(ticks) <= 8:
+    if len(ticks) <= 11:
         panel.set_xticks(ticks, [_short(tick) for tick in ticks])
         panel.xaxis.set_minor_locator(NullLocator())
     return handles
