@@ -21,6 +21,7 @@ pub mod compare;
 mod control;
 mod copula;
 pub mod counts;
+pub mod differential;
 pub mod edit;
 mod effects;
 mod error;

@@ -1,3 +1,4 @@
+from . import design as design
 from ._core import __version__ as __version__
 from ._evaluate.calls import compare as compare
 from ._evaluate.calls import evaluate as evaluate

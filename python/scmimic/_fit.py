@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Rng, number, one_of, seed_of, whole_number
+from ._arguments import Rng, number, one_of, optional_number, seed_of, whole_number
 from ._counts import CountData, Counts
 from ._labels import LabelData, Labels, labels_of
 from ._model import Model
@@ -24,6 +24,8 @@ def fit(
     method: Literal["factor", "scdesign2", "scdesign"] = "factor",
     layer: str | None = None,
     round_counts: bool = False,
+    reads_per_cell: float | None = None,
+    saturation: float | None = None,
     family: Literal["auto", "poisson", "zip", "nb", "zinb"] = "auto",
     test_level: float = 0.05,
     copula: bool = True,
@@ -53,6 +55,9 @@ def fit(
         The layer that holds the counts, in place of `X`.
     round_counts
         Round fractional count estimates, such as those of Salmon or kallisto.
+    reads_per_cell, saturation
+        Cell Ranger's "Mean Reads per Cell" and "Sequencing Saturation" (as a share) for these data.
+        With both, studies can speak of reads.
     family
         One family for all genes. "auto" tests for zero inflation. A gene that is not overdispersed gets
         "poisson" in place of "nb" and "zip" in place of "zinb"; one without extra zeros is not inflated.
@@ -78,6 +83,8 @@ def fit(
         "method": one_of("method", method, METHODS),
         "seed": seed_of(rng),
         "family": None if one_of("family", family, FAMILIES) == "auto" else family,
+        "reads_per_cell": optional_number("reads_per_cell", reads_per_cell),
+        "saturation": optional_number("saturation", saturation),
         "test_level": number("test_level", test_level),
         "copula": bool(copula),
         "jitter": bool(jitter),

@@ -93,6 +93,7 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
             genes: pilot.genes.clone(),
             effects: effects::assemble(&design, &effects, &cell_types, pilot.genes.len()),
             cell_types,
+            library_size: survey.mean_library_size(&members.concat()),
             covariates: design.covariates.clone(),
             samples: design.samples.clone(),
             contrast: None,

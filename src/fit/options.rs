@@ -37,6 +37,9 @@ pub struct FitOptions {
     pub min_cells: u32,
     /// Beyond this many non-zero counts, all but sizes and means is fitted on a sample of the cells.
     pub max_nonzeros: u64,
+    /// The pilot's mean reads per cell and its sequencing saturation, with which studies turn reads into UMIs.
+    pub reads_per_cell: Option<f64>,
+    pub saturation: Option<f64>,
 }
 
 impl Default for FitOptions {
@@ -51,6 +54,8 @@ impl Default for FitOptions {
             zero_cutoff: 0.8,
             min_cells: 3,
             max_nonzeros: 50_000_000,
+            reads_per_cell: None,
+            saturation: None,
         }
     }
 }
@@ -66,6 +71,6 @@ impl FitOptions {
         ensure!((0.0..=1.0).contains(&self.zero_cutoff), "zero_cutoff must lie from 0 to 1, not {}", self.zero_cutoff);
         ensure!(self.min_cells > 0, "min_cells must be at least 1");
         ensure!(self.max_nonzeros > 0, "max_nonzeros must be at least 1");
-        Ok(())
+        self.validate_sequencing()
     }
 }

@@ -64,6 +64,15 @@ impl Histogram {
         self.bins.iter().map(of_bin).sum()
     }
 
+    /// The spans between distinct counts, each with the number of cells whose count reaches its end.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone {
+        self.values.iter().scan((0, self.total(|bin| bin.positives)), |(from, reaching), &(count, cells)| {
+            let step = (*from, count, *reaching);
+            (*from, *reaching) = (count, *reaching - cells);
+            Some(step)
+        })
+    }
+
     /// The mean count at an exposure of one.
     pub(crate) fn mean(&self) -> f64 {
         self.total(|bin| bin.sum) / self.total(|bin| bin.exposure * bin.n_cells)

@@ -19,12 +19,11 @@ pub(super) struct Slopes {
 pub(super) struct Likelihood<'a> {
     histogram: &'a Histogram,
     mean: f64,
-    positives: f64,
 }
 
 impl<'a> Likelihood<'a> {
     pub(super) fn new(histogram: &'a Histogram) -> Self {
-        Self { histogram, mean: histogram.mean(), positives: histogram.total(|bin| bin.positives) }
+        Self { histogram, mean: histogram.mean() }
     }
 
     pub(super) fn marginal(&self, theta: f64, inflation: f64) -> Marginal {
@@ -34,7 +33,7 @@ impl<'a> Likelihood<'a> {
     /// Up to a term that depends on the counts alone.
     pub(super) fn value(&self, theta: f64, inflation: f64) -> f64 {
         let marginal = self.marginal(theta, inflation);
-        let rising: f64 = self.steps().map(|(from, to, cells)| cells * log_rising(theta, from, to)).sum();
+        let rising: f64 = self.histogram.steps().map(|(from, to, cells)| cells * log_rising(theta, from, to)).sum();
         rising
             + self.histogram.total(|bin| {
                 let exponent = marginal.scaled(bin.exposure).zero_exponent();
@@ -47,7 +46,7 @@ impl<'a> Likelihood<'a> {
 
     /// The first two derivatives in t of the gamma functions, which [`Self::slopes`] leaves out.
     pub(super) fn rising_slopes(&self, theta: f64) -> (f64, f64) {
-        self.steps().fold((0.0, 0.0), |(first, second), (from, to, cells)| {
+        self.histogram.steps().fold((0.0, 0.0), |(first, second), (from, to, cells)| {
             let slopes = log_rising_slopes(theta, from, to);
             (first + cells * slopes.0, second + cells * slopes.1)
         })
@@ -90,15 +89,6 @@ impl<'a> Likelihood<'a> {
             }
         }
         total
-    }
-
-    /// The spans between distinct counts, each with the number of cells whose count reaches its end.
-    fn steps(&self) -> impl Iterator<Item = (u32, u32, f64)> {
-        self.histogram.values.iter().scan((0, self.positives), |(from, reaching), &(count, cells)| {
-            let step = (*from, count, *reaching);
-            (*from, *reaching) = (count, *reaching - cells);
-            Some(step)
-        })
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{FitOptions, Marginal, Matrix, Result, Status, memory};
 pub struct Summary<'a> {
     pub options: &'a FitOptions,
     pub cell_types: Vec<TypeSummary<'a>>,
+    pub library_size: f64,
     pub covariates: &'a [Covariate],
     pub samples: &'a [Sample],
     /// Each effect's name and covariates.
@@ -49,6 +50,7 @@ impl Parameters {
         Summary {
             options: &self.options,
             cell_types: cell_types.collect(),
+            library_size: self.library_size,
             covariates: &self.covariates,
             samples: &self.samples,
             effects: self.effects.iter().map(|effect| (effect.name.as_str(), &effect.covariates[..])).collect(),

@@ -4,6 +4,7 @@ mod cell_type;
 mod effect;
 mod file;
 mod inspect;
+mod sequencing;
 mod truth;
 mod validate;
 
@@ -28,6 +29,9 @@ pub struct Parameters {
     /// The names of the input's genes, in its order.
     pub genes: Vec<String>,
     pub cell_types: Vec<CellType>,
+    /// The mean over all cells of the pilot, whichever types are kept later.
+    #[serde(default)]
+    pub library_size: f64,
     pub covariates: Vec<Covariate>,
     /// Where simulated cells come from. A model without covariates has one sample.
     pub samples: Vec<Sample>,

@@ -12,6 +12,7 @@ const MAX_COEFFICIENT: f32 = 20.0;
 impl Parameters {
     pub(super) fn validate(&self) -> Result<()> {
         self.options.validate()?;
+        self.validate_sequencing()?;
         ensure!((1..=i32::MAX as usize).contains(&self.genes.len()), "a model needs at least one gene");
         ensure_distinct("cell type", self.cell_types.iter().map(|cell_type| &cell_type.name))?;
         self.cell_types.iter().try_for_each(|cell_type| self.validate_cell_type(cell_type))?;

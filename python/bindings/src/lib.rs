@@ -2,6 +2,7 @@
 
 mod arrays;
 mod compare;
+mod differential;
 mod edit;
 mod fit;
 mod model;
@@ -16,6 +17,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    differential::register(module)?;
     edit::register(module)?;
     zeros::register(module)?;
     compare::register(module)?;

@@ -21,6 +21,10 @@ from . import options
 @click.option("--method", type=click.Choice(["factor", "scdesign2", "scdesign"]), default="factor")
 @click.option("--layer", help="The layer that holds the counts, in place of X.")
 @click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
+@click.option(
+    "--reads-per-cell", type=float, help="The mean of the run. With --saturation, studies can speak of reads."
+)
+@click.option("--saturation", type=float, help="The run's sequencing saturation, from 0 to 1.")
 @click.option("--family", type=click.Choice(["auto", "poisson", "zip", "nb", "zinb"]), default="auto")
 @click.option("--test-level", default=0.05, help="Of the test for zero inflation.")
 @click.option("--copula/--no-copula", default=True, help="Whether genes are correlated.")
