@@ -7,8 +7,8 @@ import click
 
 import scmimic
 
-from .._files import ensure_not_input, replacing
-from .._spreadsheet import quoted
+from .._files import ensure_not_input
+from .._spreadsheet import write_csv
 from . import options
 
 
@@ -72,10 +72,7 @@ def command(
         result = scmimic.compare(scmimic.read(real, **reading), methods=methods or None, **settings)
     click.echo(f"{result}\nSeed {result.seed}")
     if table:
-        with replacing(table) as draft:
-            result.table.map(lambda value: quoted(value) if isinstance(value, str) else value).to_csv(
-                draft, index=False
-            )
+        write_csv(result.table, table)
         click.echo(f"Wrote {table}")
     if output:
         result.to_html(output)

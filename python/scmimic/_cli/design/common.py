@@ -8,7 +8,8 @@ import click
 
 import scmimic
 
-from ..._files import ensure_not_input, replacing
+from ..._files import ensure_not_input
+from ..._spreadsheet import write_csv
 from .. import options
 
 if TYPE_CHECKING:
@@ -74,8 +75,7 @@ def run_study(
         study = study_of(scmimic.load(model), **{name: value for name, value in settings.items() if value is not None})
     click.echo(f"{study._overview()}\n")
     if table:
-        with replacing(table) as draft:
-            study.table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(draft, index=False)  # No formulas.
+        write_csv(study.table, table)
     answers, notes = study._answers(metric, target)
     click.echo("\n".join([*map(str, answers), *notes]))
     if output:
