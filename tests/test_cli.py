@@ -67,6 +67,13 @@ def test_edits_and_masks_equal_the_python_calls(run, model, tmp_path):
     assert (anndata.read_h5ad("masked.h5ad").layers["masked"] != expected.layers["masked"]).nnz == 0
 
 
+def test_a_table_of_cells_can_have_one_column_and_is_never_replaced(run, tmp_path):
+    (tmp_path / "out.cells.csv").write_text("cell_type\nNK\nB\n")
+    assert "would replace an input" in run("simulate model.scmimic --cells out.cells.csv -o out.h5").stderr
+    assert run("simulate model.scmimic --cells out.cells.csv -o out.h5ad").exit_code == 0
+    assert list(anndata.read_h5ad("out.h5ad").obs["cell_type"]) == ["NK", "B"]
+
+
 def test_the_demo_runs_without_any_input(tmp_path):
     shown = CliRunner().invoke(main, ["demo", "-o", str(tmp_path)]).output
     assert "synthetic cells" in shown

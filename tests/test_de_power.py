@@ -270,7 +270,7 @@ def test_the_scdesign_papers_power_is_reproduced(glia, shared):
     options = {"total_counts": 1e8, "truth": "effect_score", "test": "t_nonzero", "rng": 0}
     reference = pd.read_csv(shared("reference/scdesign_power.csv")).query("source == 'rerun'")
     sizes, fdrs = reference["n_cells"].unique(), reference["fdr"].unique()
-    study = design.de_power(glia, groups=glia.cell_types, n_cells=sizes, fdr=fdrs, replicates=2, **options)
+    study = design.de_power(glia, groups=glia.cell_types, n_cells=sizes, fdr=fdrs, replicates=10, **options)
     np.testing.assert_allclose(study.table[["precision", "recall"]], reference[["precision", "recall"]], atol=0.05)
 
     options |= {"pooled": True, "proportions": (0.2, 0.15), "fdr": 1e-4, "replicates": 1}

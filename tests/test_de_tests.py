@@ -145,9 +145,7 @@ def test_pseudobulk_of_few_genes_is_a_linear_model(paired):
 @pytest.mark.parametrize("paired", [False, True])
 def test_pseudobulk_moderates_variances_by_smyths_formulas(paired):
     counts, (group, donor), samples, sums = by_donor(401, paired)
-    common = sums[:, sums.min(axis=0) >= 10]
-    factors = np.quantile(common / common.sum(axis=0), 0.5, axis=1, method="higher")
-    logs, fits = linear_fits(sums, factors, samples, paired)
+    logs, fits = linear_fits(sums, sums.sum(axis=1), samples, paired)
     half, variances = fits[0].df_resid / 2, np.array([fit.scale for fit in fits])
     ordered = pd.Series(np.log(variances) - special.digamma(half) + np.log(half)).iloc[np.argsort(logs.sum(axis=0))]
     trend = ordered.rolling(101, center=True, min_periods=1).mean()

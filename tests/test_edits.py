@@ -36,7 +36,8 @@ def means_of(model):
 def test_a_subset_keeps_marginals_correlations_and_effects(model):
     whole = model.with_de(fraction=0.5, rng=0).with_donors(4, log2_sd=0.2, rng=0)
     genes = ["g59", "g0", "g31", "g50"]
-    part = whole.subset(cell_types=["T", "B"], genes=genes)
+    with pytest.warns(UserWarning, match="subset first"):
+        part = whole.subset(cell_types=["T", "B"], genes=genes)
     assert (part.cell_types, list(part.genes)) == (["T", "B"], genes)
     np.testing.assert_allclose(part.summary()["share"], [5 / 8, 3 / 8])
     pd.testing.assert_frame_equal(means_of(part), means_of(whole).loc[genes, ["B", "T"]], check_names=False)
@@ -220,6 +221,12 @@ def test_edits_survive_saving_and_leave_the_original_alone(model):
         (lambda m: m.with_de(log2_fold_change=-1), ValueError, "`up` sets the directions"),
         (lambda m: m.with_de(log2_fold_change={"g5": np.nan}), ValueError, '"g5"'),
         (lambda m: m.with_de(fraction=0.5, up=1), ValueError, "alter the library size.*balance=False"),
+        (lambda m: m.with_de(log2_fold_change={"g59": 3, "g50": -1}), ValueError, "alter the library size"),
+        (
+            lambda m: m.with_top_differences("B", "T", n_genes=5).with_top_differences("B", "NK"),
+            ValueError,
+            "holds one",
+        ),
         (lambda m: m.with_top_differences("B", "B"), ValueError, "twice"),
         (lambda m: m.with_top_differences("B", "T"), ValueError, "express only"),
         (lambda m: m.with_donors(5), ValueError, "fit with donor=, or state log2_sd"),

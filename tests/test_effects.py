@@ -41,6 +41,7 @@ def log_cpm(cells, *columns):
     return np.log2(1e6 * (sums + 0.5).div(sums.sum(axis=1), axis=0))
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_nested_donors_are_not_mistaken_for_the_condition(method):
     adata, truth = experiment(
         pd.DataFrame({"donor": range(12), "condition": np.arange(12) % 2}), donor_sd=0.3, concentration=20
@@ -89,6 +90,20 @@ def test_unbalanced_batches_are_told_from_the_condition_and_reproduced(method):
     # The effects are not counted a second time as dispersion.
     assert model.marginals()["theta"].median() == pytest.approx(4 if method == "factor" else 2.9, rel=0.15)
     assert model == fit(adata, method=method, n_threads=1)
+
+
+def test_two_donors_never_give_a_variance_of_zero():
+    assert (fit(experiment(pd.DataFrame({"donor": range(2)}), cells=10)[0]).log2_sd("donor") > 0.01).all(axis=None)
+
+
+def test_scdesign_takes_no_condition(pilot):
+    with pytest.raises(ValueError, match="make the conditions cell types"):
+        scmimic.fit(pilot, cell_type="cell_type", condition=np.arange(400) % 2, method="scdesign")
+
+
+def test_a_donor_study_of_a_strong_response_holds_its_fdr(dataset):
+    design = {"cell_type": "CD14+ Monocytes", "n_donors": 12, "n_cells": 2_000, "replicates": 4}
+    assert scmimic.design.de_power(fit(dataset("kang_ifnb_10x")), rng=0, **design).table["realised_fdr"].item() < 0.05
 
 
 def test_scdesign_does_not_count_batches_as_spread():

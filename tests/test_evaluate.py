@@ -110,7 +110,7 @@ def test_order_of_genes_and_labels_and_threads_change_nothing(result, pilot):
 def test_blocks_on_disk_give_the_same_scores(t_cells, tmp_path, monkeypatch):
     expected = scmimic.evaluate(t_cells, shuffled(t_cells), max_cells=40, rng=0).table
     t_cells.write_h5ad(tmp_path / "real.h5ad")
-    monkeypatch.setattr("scmimic._counts._ENTRIES_PER_BLOCK", 7 * 60)
+    monkeypatch.setattr("scmimic._stored._ENTRIES_PER_BLOCK", 7 * 60)
     backed = anndata.read_h5ad(tmp_path / "real.h5ad", backed="r")
     pd.testing.assert_frame_equal(scmimic.evaluate(backed, shuffled(t_cells), max_cells=40, rng=0).table, expected)
     assert set(expected["n_cells"]) == {40}

@@ -163,3 +163,16 @@ def test_the_command_line_fits_tables(pilot, model, method, tmp_path, monkeypatc
     assert CliRunner().invoke(main, f"{line} m.scmimic").exit_code == 0
     assert scmimic.load("m.scmimic") == model
     assert "would replace an input" in CliRunner().invoke(main, f"{line} cells.csv").stderr
+
+
+def test_a_title_above_two_columns_and_row_numbers_change_nothing(tmp_path):
+    (tmp_path / "counts.csv").write_text('"","gene","c1","c2"\n"1","A",1,2\n"2","B",0,5\n')
+    (tmp_path / "cells.csv").write_text("Cell annotations\nbarcode,cluster\nc2,T\nc1,NK\n")
+    adata = scmimic.read(tmp_path / "counts.csv", cell_info=tmp_path / "cells.csv")
+    assert (list(adata.var_names), list(adata.obs["cluster"])) == (["A", "B"], ["NK", "T"])
+
+
+def test_a_small_table_without_a_header_is_refused(tmp_path):
+    (tmp_path / "counts.csv").write_text("A,1,2,0\nB,3,4,1\nC,0,0,1\n")
+    with pytest.raises(ValueError, match="no names"):
+        scmimic.read(tmp_path / "counts.csv")

@@ -64,6 +64,7 @@ def test_small_types_are_flagged(result):
     assert flags.to_dict() == {"overall (pooled)": False, ODD_NAME: False, "few": True}
 
 
+@pytest.mark.parametrize("method", ["factor", "scdesign2"], indirect=True)
 def test_the_fitted_curve_is_what_the_model_draws(model):
     cells = model.simulate({"T": 3_000}, rng=0)
     result = scmimic.evaluate(cells, cells, cell_type="cell_type", model=model, rng=0)
@@ -81,3 +82,10 @@ def test_plots_need_no_model_except_for_families(pilot):
         result.plot("families")
     with pytest.raises(KeyError, match="no gene 'CD3E'"):
         result.plot("genes", genes=["CD3E"])
+
+
+def test_a_scdesign_model_gets_a_report_without_count_families(pilot, tmp_path):
+    scmimic.compare(pilot, cell_type="cell_type", methods=["scdesign"], rng=0).to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Histograms of single genes" in page
+    assert "genes in each family" not in page

@@ -1,5 +1,6 @@
 """The edits of a model. Each returns a new one."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
@@ -18,7 +19,16 @@ class Edits(Parameters):
     def subset(self, *, cell_types: Iterable[str] | None = None, genes: Iterable[str] | None = None) -> Self:
         """Keep some cell types or genes, in the order given."""
         model = self if cell_types is None else self._edited({"cell_types": names_of(cell_types)})
-        return model if genes is None else model._edited({"genes": self._positions(genes)})
+        if genes is None:
+            return model
+        part = model._edited({"genes": self._positions(genes)})
+        if "de" in self.effects and (shift := part._planted_shift()) > max(0.01, 2 * model._planted_shift()):
+            warnings.warn(
+                f"among these genes the planted changes move a library size by {shift:.0%}, so normalisation shifts "
+                "the null genes; subset first and plant afterwards",
+                stacklevel=2,
+            )
+        return part
 
     def with_marginals(self, table: pd.DataFrame) -> Self:
         """Set marginals from a table like that of `marginals()`.
@@ -73,7 +83,8 @@ class Edits(Parameters):
             The share of the changes that go up, unless they are signed.
         balance
             Keep each type's library size, so that null genes stay null after normalisation. Directions are dealt
-            to that end, and the sizes then scaled; named genes stay as given if they move it by under 0.5%.
+            to that end, and the sizes then scaled by at most 1.5;
+            named genes stay as given if they move it by under 0.5%.
         rng
             A seed or a NumPy generator.
         """
@@ -183,6 +194,12 @@ class Edits(Parameters):
             "seed": seed_of(rng),
         }
         return self._edited({"donors": options})
+
+    def _planted_shift(self) -> float:
+        """The largest relative change of a type's library size between the conditions."""
+        means = self._count_marginals()["mean"].to_numpy().reshape(len(self.cell_types), -1)
+        gains = means * (2 ** self.log2_fold_change.to_numpy().T - 1)
+        return float(np.max(np.abs(gains.sum(1)) / np.maximum(means.sum(1), 1e-300)))
 
     def _compositions(self, proportions: Any) -> list[list[tuple[str, float]]] | None:
         if proportions is None:

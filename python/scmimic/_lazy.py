@@ -42,14 +42,17 @@ class Recipe:
         return {"_plan": self._plan}
 
 
-def to_lazy_anndata(simulation: Simulation) -> AnnData:
-    dask, array, psutil = (import_extra(module, "dask") for module in ("dask", "dask.array", "psutil"))
-    plan = simulation.plan
-    if (needed := _BYTES_PER_NAME * plan.n_cells) > psutil.virtual_memory().available:
+def ensure_room_for_names(n_cells: int) -> None:
+    if (needed := _BYTES_PER_NAME * n_cells) > import_extra("psutil", "dask").virtual_memory().available:
         raise MemoryError(
-            f"the names of {plan.n_cells:,} cells would take about {needed / 1e9:.1f} GB of memory, which is more "
+            f"the names of {n_cells:,} cells would take about {needed / 1e9:.1f} GB of memory, which is more "
             "than is free; stream the cells to a file with simulate_to"
         )
+
+
+def to_lazy_anndata(simulation: Simulation) -> AnnData:
+    dask, array = (import_extra(module, "dask") for module in ("dask", "dask.array"))
+    plan = simulation.plan
     parts = simulation.parts(NONZEROS_PER_TASK)
     sizes = np.diff([*(start * plan.cells_per_block for start, _ in parts), plan.n_cells]).tolist()
     recipe = dask.delayed(Recipe(simulation), pure=False)

@@ -9,7 +9,7 @@ from . import _core, _scdesign
 from ._arguments import Rng, listing, seed_of
 from ._edits import Edits
 from ._files import naming
-from ._request import CellRequest, RequestOptions, build_request
+from ._request import CellRequest, RequestOptions, build_request, n_cells_in
 from ._simulation import Simulation
 
 
@@ -113,8 +113,9 @@ class Model(Edits):
         The arguments are those of `simulate`, but a task has one thread by default. `obs` holds the names and the
         labels in memory. What is drawn with the counts, such as `size_factor`, is a Dask array in `obsm`.
         """
-        from ._lazy import to_lazy_anndata
+        from ._lazy import ensure_room_for_names, to_lazy_anndata
 
+        ensure_room_for_names(n_cells_in(self._request(n_cells, options)))
         return to_lazy_anndata(self._simulation(n_cells, rng, n_threads, options))
 
     def save(self, path: str | PathLike[str]) -> None:

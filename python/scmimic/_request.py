@@ -1,5 +1,6 @@
 """A user's wishes for a simulation, in the form that the engine takes."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict
 
@@ -53,6 +54,13 @@ def build_request(
     return {"cells": cells, "depth": _depth(counts_per_cell, total_counts), "exact_total": bool(exact_total)}
 
 
+def n_cells_in(request: dict[str, Any]) -> int:
+    ((kind, cells),) = request["cells"].items()
+    if kind == "per_type":
+        return sum(n_cells for _, n_cells in cells)
+    return int(cells["n_cells"]) if kind == "total" else len(cells["cell_type"])
+
+
 def _shares(proportions: object) -> list[tuple[str, float]] | None:
     if proportions is None:
         return None
@@ -70,6 +78,9 @@ def _depth(counts_per_cell: float | None, total_counts: float | None) -> str | d
 
 
 def _table(summary: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
+    known = [covariate["name"] for covariate in summary["covariates"]]
+    if idle := [name for name in ("condition", "batch", "donor") if name in table and name not in known]:
+        warnings.warn(f"the model has no {listing(idle)}, so the table's labels for that have no effect", stacklevel=6)
     cell_types = [cell_type["name"] for cell_type in summary["cell_types"]]
     return {
         "cell_type": _codes(table, "cell_type", cell_types),

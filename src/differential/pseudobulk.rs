@@ -29,7 +29,7 @@ struct Estimate {
 pub(super) fn p_values(cells: &Cells<'_>, donors: &[u32]) -> Result<Vec<f64>> {
     let mut p_values = vec![f64::NAN; cells.counts.n_genes()];
     let samples = summed(cells, donors)?;
-    let factors = size_factors(&samples.values().collect::<Vec<_>>(), p_values.len());
+    let factors = size_factors(&samples.values().collect::<Vec<_>>());
     let keys: Vec<(u32, usize)> = samples.keys().copied().collect();
     let pairs: Vec<usize> = (1..keys.len()).filter(|&at| keys[at - 1].0 == keys[at].0).collect();
     let members = [0, 1].map(|group| (0..keys.len()).filter(|&at| keys[at].1 == group).collect::<Vec<_>>());
@@ -84,22 +84,11 @@ fn summed(cells: &Cells<'_>, donors: &[u32]) -> Result<BTreeMap<(u32, usize), Ve
     Ok(samples)
 }
 
-/// The median ratio to the mean sample over its best-expressed genes, so that a few large genes cannot move the rest.
-/// Where genes or counts are too few for that, the totals serve. The factors have a mean of one.
-fn size_factors(samples: &[&Vec<f64>], n_genes: usize) -> Vec<f64> {
-    let sums = |gene: usize| samples.iter().map(move |sums| sums[gene]);
-    let common: Vec<(usize, f64)> =
-        (0..n_genes).filter(|&gene| sums(gene).all(|sum| sum >= MIN_COUNTS)).map(|at| (at, sums(at).sum())).collect();
-    let factor = |sums: &&Vec<f64>| {
-        if common.len() < MIN_GENES {
-            return sums.iter().sum();
-        }
-        let mut ratios: Vec<f64> = common.iter().map(|&(gene, total)| sums[gene] / total).collect();
-        *ratios.select_nth_unstable_by(common.len() / 2, f64::total_cmp).1
-    };
-    let factors: Vec<f64> = samples.iter().map(factor).collect();
-    let mean = mean_and_deviations(factors.iter().copied()).0;
-    factors.iter().map(|factor| factor / mean).collect()
+/// Library sizes over their mean, as in the other tests. Planted effects leave these as they are, but not a median ratio.
+fn size_factors(samples: &[&Vec<f64>]) -> Vec<f64> {
+    let totals: Vec<f64> = samples.iter().map(|sums| sums.iter().sum()).collect();
+    let mean = mean_and_deviations(totals.iter().copied()).0;
+    totals.iter().map(|total| total / mean).collect()
 }
 
 /// The mean, and the sum of squared deviations from it.

@@ -4,23 +4,25 @@
 
 use rand::RngExt;
 
-use crate::Result;
-use crate::error::ensure;
 use crate::random::Stream;
 
 /// A shift of the library size that no experiment would notice.
 const NEGLIGIBLE: f64 = 0.005;
-/// The most that a fold change is scaled by, in logarithms.
-const MAX_RESCALING: f64 = 10.0;
+/// Drawn genes are drawn again while balancing would scale their changes by more than this.
+pub(super) const SLIGHT: f64 = 1.2;
+/// Beyond this, the changes would no longer be those that were asked for.
+pub(super) const MAX_DISTORTION: f64 = 1.5;
+/// No search goes beyond this factor.
+const WIDEST: f64 = 10.0;
 
 /// The relative change of the library size.
-fn shift(changes: impl Iterator<Item = f64>, weights: &[f64]) -> f64 {
+pub(super) fn shift(changes: impl Iterator<Item = f64>, weights: &[f64]) -> f64 {
     changes.zip(weights).map(|(change, weight)| weight * change.exp_m1()).sum()
 }
 
 /// Lets pairs of genes trade directions while that brings the cell types nearer to balance.
 ///
-/// This keeps the size of every change and the number that go up, so little is left for [`rescale`].
+/// This keeps the size of every change and the number that go up, so little is left for [`factor`].
 pub(super) fn exchange_directions(changes: &mut [f64], weights_by_type: &[Vec<f64>], stream: &mut Stream) {
     let mut shifts: Vec<f64> = weights_by_type.iter().map(|weights| shift(changes.iter().copied(), weights)).collect();
     let mut proposed = shifts.clone();
@@ -45,27 +47,30 @@ pub(super) fn exchange_directions(changes: &mut [f64], weights_by_type: &[Vec<f6
     }
 }
 
-/// Multiplies the changes that go up by one factor and divides those that go down by it, until they balance.
+/// A change that goes up is multiplied by the factor, and one that goes down divided by it.
+pub(super) fn scaled(change: f64, factor: f64) -> f64 {
+    if change > 0.0 { change * factor } else { change / factor }
+}
+
+/// The factor that balances the changes, or infinity if none does.
 ///
 /// Changes that the user chose are left alone if their shift is negligible.
-pub(super) fn rescale(changes: &mut [f64], weights: &[f64], are_drawn: bool, cell_type: &str) -> Result<()> {
-    let scaled = |change: f64, factor: f64| if change > 0.0 { change * factor } else { change / factor };
+pub(super) fn factor(changes: &[f64], weights: &[f64], are_drawn: bool) -> f64 {
     let shift_at = |factor: f64| shift(changes.iter().map(|&change| scaled(change, factor)), weights);
-    let (mut low, mut high) = (MAX_RESCALING.recip(), MAX_RESCALING);
-    let can_balance = shift_at(low) < 0.0 && shift_at(high) > 0.0;
-    if shift_at(1.0).abs() <= NEGLIGIBLE && !(are_drawn && can_balance) {
-        return Ok(());
-    }
-    ensure!(
-        can_balance,
-        "these fold changes alter the library size of {cell_type:?} by {:+.1}%, so normalisation would shift every \
-         null gene; let more genes go the other way, or accept the shift with balance=False",
-        100.0 * shift_at(1.0)
-    );
+    let (mut low, mut high) = (WIDEST.recip(), WIDEST);
+    let is_reachable = shift_at(low) < 0.0 && shift_at(high) > 0.0;
     for _ in 0..32 {
         let middle = (low * high).sqrt();
         if shift_at(middle) < 0.0 { low = middle } else { high = middle }
     }
-    changes.iter_mut().for_each(|change| *change = scaled(*change, low));
-    Ok(())
+    let is_slight = is_reachable && distortion(low) < SLIGHT;
+    match is_reachable {
+        _ if shift_at(1.0).abs() <= NEGLIGIBLE && !(are_drawn && is_slight) => 1.0,
+        true => low,
+        false => f64::INFINITY,
+    }
+}
+
+pub(super) fn distortion(factor: f64) -> f64 {
+    factor.max(factor.recip())
 }

@@ -11,6 +11,10 @@ impl Model {
     /// have the same total in both types, and `other` takes the cell sizes, copula and effects of `reference`.
     pub fn with_top_differences(&self, reference: &str, other: &str, n_genes: usize) -> Result<Self> {
         let indices = self.cell_type_indices(&[reference.into(), other.into()])?;
+        ensure!(
+            self.contrast.as_ref().is_none_or(|pair| pair[0] == reference && pair[1] == other),
+            "the model has the truth of another pair of types, and holds one; start from the model before that edit"
+        );
         let (first, second) = (indices[0], indices[1]);
         let depths = [first, second].map(|index| self.cell_types[index].counts_per_cell());
         ensure!(depths.iter().all(|&depth| depth > 0.0), "{reference:?} and {other:?} must both express some gene");

@@ -13,6 +13,7 @@ use crate::random::{Stream, Streams};
 use crate::{Matrix, Model, Result};
 
 const MAX_LOG2_FOLD_CHANGE: f64 = 20.0;
+const MAX_DRAWS: usize = 100;
 
 /// Genes are positions among the model's.
 #[derive(Clone, Debug, Deserialize)]
@@ -49,22 +50,28 @@ impl Model {
         self.edit(|model| {
             let mut effect = model.take_planted_effect()?;
             let mut stream = Streams::new(options.seed, "planted genes").stream(0);
-            let (genes, mut changes) = model.choose_changes(options, &cell_types, &effect, &mut stream)?;
-            let shares: Vec<_> = cell_types.iter().map(|&at| model.treated_shares(at, &genes, &effect)).collect();
-            if options.balance && !matches!(options.genes, DeGenes::Given(_)) {
-                balance::exchange_directions(&mut changes, &shares, &mut stream);
-            }
-            for (&cell_type, shares) in cell_types.iter().zip(&shares) {
-                let of_type = &model.cell_types[cell_type];
-                let mut changes = changes.clone();
-                if options.balance {
-                    let are_drawn = matches!(options.genes, DeGenes::Fraction(_));
-                    balance::rescale(&mut changes, shares, are_drawn, &of_type.name)?;
+            let are_drawn = matches!(options.genes, DeGenes::Fraction(_));
+            let mut best = model.propose(options, &cell_types, &effect, &mut stream)?;
+            for _ in 0..if are_drawn { MAX_DRAWS } else { 0 } {
+                if best.distortion() > balance::SLIGHT {
+                    let other = model.propose(options, &cell_types, &effect, &mut stream)?;
+                    best = if other.distortion() < best.distortion() { other } else { best };
                 }
+            }
+            let Proposal { genes, changes, shares, factors } = best;
+            for ((&cell_type, shares), factor) in cell_types.iter().zip(&shares).zip(factors) {
+                let of_type = &model.cell_types[cell_type];
+                ensure!(
+                    balance::distortion(factor) <= balance::MAX_DISTORTION,
+                    "these fold changes alter the library size of {:?} by {:+.1}%, so normalisation would shift every \
+                     null gene; let more genes go the other way, or accept the shift with balance=False",
+                    of_type.name,
+                    100.0 * balance::shift(changes.iter().copied(), shares)
+                );
                 let treated = effect.coefficients[cell_type].column_mut(1);
-                for ((&gene, change), share) in genes.iter().zip(changes).zip(shares) {
+                for ((&gene, &change), share) in genes.iter().zip(&changes).zip(shares) {
                     if let Some(position) = of_type.position(gene).filter(|_| *share > 0.0) {
-                        treated[position] += change as f32;
+                        treated[position] += balance::scaled(change, factor) as f32;
                     }
                 }
             }
@@ -74,7 +81,40 @@ impl Model {
     }
 }
 
+/// Genes with their changes and, for each chosen type, their shares of its library and the factor that balances them.
+struct Proposal {
+    genes: Vec<usize>,
+    changes: Vec<f64>,
+    shares: Vec<Vec<f64>>,
+    factors: Vec<f64>,
+}
+
+impl Proposal {
+    fn distortion(&self) -> f64 {
+        self.factors.iter().map(|&factor| balance::distortion(factor)).fold(1.0, f64::max)
+    }
+}
+
 impl Parameters {
+    fn propose(
+        &self,
+        options: &DeOptions,
+        cell_types: &[usize],
+        planted: &Effect,
+        stream: &mut Stream,
+    ) -> Result<Proposal> {
+        let (genes, mut changes) = self.choose_changes(options, cell_types, planted, stream)?;
+        let shares: Vec<_> = cell_types.iter().map(|&at| self.treated_shares(at, &genes, planted)).collect();
+        if options.balance && !matches!(options.genes, DeGenes::Given(_)) {
+            balance::exchange_directions(&mut changes, &shares, stream);
+        }
+        let are_drawn = matches!(options.genes, DeGenes::Fraction(_));
+        let factor =
+            |shares: &Vec<f64>| if options.balance { balance::factor(&changes, shares, are_drawn) } else { 1.0 };
+        let factors = shares.iter().map(factor).collect();
+        Ok(Proposal { genes, changes, shares, factors })
+    }
+
     /// The planted effect, or a new one of zeros, with the model's conditions made to be control and treated.
     fn take_planted_effect(&mut self) -> Result<Effect> {
         if let Some(at) = self.effects.iter().position(|effect| effect.name == PLANTED) {

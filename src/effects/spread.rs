@@ -14,6 +14,9 @@ const PRIOR_DEGREES: f64 = 3.0;
 /// Genes with fewer than about ten counts a level are too noisy to set the trend.
 const MAX_NOISE: f64 = 0.1;
 
+/// What a pilot that cannot tell is taken to have: a standard deviation of 0.14 in log2 units.
+const MIN_VARIANCE: f64 = 0.01;
+
 fn median(mut values: Vec<f64>) -> Option<f64> {
     let middle = values.len() / 2;
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
@@ -34,7 +37,9 @@ pub(super) fn moderated(evidence: &[Evidence], totals: &[f64], degrees: usize) -
         if trend.is_none() || noise.is_some_and(|noise| noise < MAX_NOISE) {
             trend = median(informative().map(|gene| gene.mean_square / median_share - gene.noise).collect());
         }
-        let trend = trend.unwrap_or(0.0).max(0.0);
+        // A variance that the pilot is too small to see is not zero: the trend is at least its standard error.
+        let unseen = noise.map_or(MIN_VARIANCE, |noise| MIN_VARIANCE.min(0.15 * noise / degrees.sqrt()));
+        let trend = trend.unwrap_or(0.0).max(unseen);
         for &gene in bin {
             let Evidence { mean_square, noise } = evidence[gene];
             // A gene whose variance stands clear of its noise is trusted, however small the trend is.
@@ -42,7 +47,7 @@ pub(super) fn moderated(evidence: &[Evidence], totals: &[f64], degrees: usize) -
             let weight = degrees * (signal / (signal + noise)).powi(2);
             let departure =
                 if weight > 0.0 { weight / (weight + PRIOR_DEGREES) * (mean_square - noise - trend) } else { 0.0 };
-            variances[gene] = (trend + departure).max(0.0);
+            variances[gene] = (trend + departure).max(0.25 * trend);
         }
     }
     variances

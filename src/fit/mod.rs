@@ -16,6 +16,7 @@ pub use pilot::{Labels, Pilot};
 
 use crate::counts::{Columns, RowBlocks};
 use crate::effects::{self, Design, TypeEffects};
+use crate::error::ensure;
 use crate::model::{CellType, Parameters};
 use crate::random::Streams;
 use crate::{Control, Copula, Model, Result};
@@ -28,6 +29,10 @@ use survey::Survey;
 pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control: &Control) -> Result<Model> {
     options.validate()?;
     pilot.validate()?;
+    ensure!(
+        options.method != Method::Scdesign || pilot.conditions.is_none(),
+        "scDesign gives each state dropout rates of its own, so it takes no condition; make the conditions cell types"
+    );
     let members = pilot.cell_types.members("cell type")?;
     let design = Design::new(pilot)?;
     control.install(|| {

@@ -55,6 +55,8 @@ def command(
         raise click.UsageError("--train, --model and --synthetic-cell-type go with SYNTHETIC")
     if len(synthetic_cell_info) not in (0, len(synthetic)):
         raise click.UsageError("give --synthetic-cell-info once for each SYNTHETIC")
+    if output and table and output.resolve() == table.resolve():
+        raise click.UsageError("--output and --table must be different files")
     for path in filter(None, [output, table]):
         ensure_not_input(path, real, *synthetic, *synthetic_cell_info, train, model, reading["cell_info"])
     if synthetic:

@@ -55,7 +55,7 @@ def read_table(path: Path) -> "pd.DataFrame":
     from .._read import cell_table
 
     with naming(path):
-        return cell_table.read(path)
+        return cell_table.read(path, single_column="cell_type")
 
 
 class ByType(click.ParamType[tuple[str, float]]):

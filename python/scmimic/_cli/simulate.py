@@ -40,7 +40,11 @@ def command(
     **settings: Any,
 ) -> None:
     """Draw new cells from MODEL."""
-    ensure_not_input(output, model, cells)
+    from .._write import sidecars
+
+    beside = [Path(output).with_suffix(f".{name}") for name in sidecars.FILES] if output.lower().endswith(".h5") else []
+    for path in [Path(output), *beside]:
+        ensure_not_input(path, model, cells)
     numbers = dict(n_cells)
     if len(numbers) < len(n_cells) or ("" in numbers and len(numbers) > 1) or bool(numbers) == bool(cells):
         raise click.UsageError("give --n-cells once with a total or once for each type as TYPE=NUMBER, or give --cells")

@@ -26,7 +26,7 @@ _COLUMNS = 4
 
 def table_of(model: Model | None) -> pd.DataFrame | None:
     """The marginals of the genes that are not always zero, if they are count distributions."""
-    if model is None or "family" not in (table := model.marginals()):
+    if model is None or "theta" not in (table := model.marginals()):
         return None
     return table[table["family"] != "zero"]
 

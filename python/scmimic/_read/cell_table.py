@@ -20,8 +20,8 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _REAL = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})?(?:\.[0-9]+)?(?<=[0-9])(?:[eE][-+]?[0-9]+)?|[iI]nf)")
 
 
-def read(path: Path) -> pd.DataFrame:
-    with open_table(path) as table:
+def read(path: Path, *, single_column: str | None = None) -> pd.DataFrame:
+    with open_table(path, single_column=single_column) as table:
         columns = zip(*(fields for _, fields in table.rows(table.lines)), strict=True)
         names = [unquoted(tidy(name)) for name in table.header]
         if repeated := {name for name in names if name and names.count(name) > 1}:

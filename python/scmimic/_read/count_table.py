@@ -39,6 +39,9 @@ def read(path: Path) -> Contents:
     notes_by_name = {
         name: [text.strip() for text in note] for name, note in zip(header[~is_count][1:], notes, strict=True) if name
     }
+    if notes_by_name and not header[0] and list(names) in _numberings(len(names)):
+        # R and pandas write row numbers before the column of names.
+        names = np.array(notes_by_name.pop(next(iter(notes_by_name))), object)
     rows, columns = named(names, notes_by_name), named(header[is_count])
     _check_names(rows.index.tolist(), "row", has_corner=bool(header[0]))
     _check_names(columns.index.tolist(), "column", has_corner=bool(header[0]))
@@ -48,6 +51,10 @@ def read(path: Path) -> Contents:
             "leave the first field of the header empty"
         )
     return Contents(sparse.vstack(counts, format="csr").T, columns, rows, is_bare=True)
+
+
+def _numberings(n: int) -> list[list[str]]:
+    return [[str(number) for number in range(first, first + n)] for first in (0, 1)]
 
 
 def _is_number(text: str) -> bool:
@@ -109,7 +116,11 @@ def _check_names(names: list[str], axis: str, *, has_corner: bool) -> None:
         raise ValueError(f"{axis} {names.index('') + 1:,} of the counts has no name")
     if _TOTAL.fullmatch(names[-1]):
         raise ValueError(f"the last {axis} is {names[-1]!r}, which is no gene or cell; remove it")
-    if has_corner and all(map(_is_number, names)) and len(set(names)) < len(names):
+    if not (has_corner and all(map(_is_number, names))):
+        return
+    # Numbered cells ascend, and gene IDs are large.
+    numbers = [float(name) for name in names]
+    if len(set(names)) < len(names) or (axis == "column" and numbers != sorted(numbers) and max(numbers) < 100):
         raise ValueError(
             f"the {axis}s have no names, since {', '.join(names[:4])} look like counts; add names, or if these are "
             "labels, leave the first field of the header empty"

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null
 _SEPARATORS = "\t;, "
 _BLANK = _SEPARATORS + '"\n'
 _SAMPLED_LINES = 30
+_CORNER = re.compile(r"((cell|gene)[ _.]?)?(barcode|id|name|index)?s?", re.IGNORECASE)
 
 
 def format_suffix(path: Path) -> str:
@@ -41,16 +43,24 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path) -> Iterator[Table]:
+def open_table(path: Path, *, single_column: str | None = None) -> Iterator[Table]:
+    """A table may have one column only if that is named `single_column`."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.lstrip(_BLANK))
         first = list(islice(lines, _SAMPLED_LINES))
         if len(first) < 2:
             raise ValueError("the table needs a header and at least one row")
-        separator, width, rows = _likeliest_split(first)
-        # A title has one field, and so could only the header of a table with two.
-        while len(rows) > 2 and width > 2 and sum(map(bool, rows[0][1])) <= 1:
+        if first[0][1].strip('" \n') == single_column and not any(mark in first[1][1] for mark in "\t;,"):
+            separator, width, rows = ",", 1, list(_split(first, ",", strict=False))
+        else:
+            separator, width, rows = _likeliest_split(first)
+        # A title has one field. So has R's header for two columns, unless the next line is clearly the header.
+        while (
+            len(rows) > 2
+            and sum(map(bool, rows[0][1])) <= 1 < width
+            and (width > 2 or _CORNER.fullmatch(rows[1][1][0]))
+        ):
             del rows[0]
         (number, header), sample = rows[0], [fields for _, fields in rows[1:] if len(fields) == width]
         # With a separator at the end of each line, a short header ends in an empty name too.

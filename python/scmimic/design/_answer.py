@@ -57,6 +57,8 @@ def choose(rows: pd.DataFrame, axes: list[str], goal: Goal, metric: str, target:
         sentence = f"The target of {target:g} is out of reach in this grid{given}. At best, with {design}, {result}."
 
     notes = list(_edges(usable, row, numeric, seeks_more=target is None or not is_reached))
+    if len(usable) > 1 and usable[metric].nunique() == 1:
+        notes.insert(0, f"Every design scores {top[metric]:.3g}, so this grid cannot tell them apart.")
     if target is None and row.name != top.name:
         notes.append(f"It is within a standard error of the top, {top[metric]:.3g} with {phrase(top, axes)}.")
     if target is not None and is_reached and sign * row[f"{metric}_{'low' if sign > 0 else 'high'}"] < bar:

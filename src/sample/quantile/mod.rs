@@ -127,7 +127,7 @@ fn screen<S: Simd>(simd: S, scores: &[f32], log_means: &[f32], log_scale: f32, p
 /// The cubic lies under Φ⁻¹(exp(-mean)) for log means from -14 to 1.5.
 #[inline(always)]
 fn zero_bound<S: Simd>(log_mean: Floats<S>) -> Floats<S> {
-    let cubic = lanes::polynomial(log_mean.max(-14.0), [-0.442644, -1.022101, -0.127857, -0.005825]);
+    let cubic = lanes::polynomial(log_mean.max(-14.0), [-0.453, -1.022101, -0.127857, -0.005825]);
     log_mean.simd_lt(1.5).select(cubic, Floats::splat(log_mean.simd, f32::MIN))
 }
 
