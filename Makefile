@@ -10,8 +10,7 @@ demo: install
 	scmimic demo
 
 test: lint install browser
-	cargo test --release
-	cargo run --release --example embed
+	cargo test --release --workspace
 	pytest -n 2
 
 lint: .venv/ready
@@ -27,7 +26,7 @@ format: .venv/ready
 	ruff format
 
 bench: install
-	cargo bench
+	cargo bench --workspace
 	python benches/end_to_end.py
 
 # The reports are tested in Chromium. Without it those tests are skipped, except in CI.
