@@ -117,6 +117,26 @@ def test_a_small_type_borrows_means_but_keeps_its_markers():
     assert (fitted[few.sum(0) == 0] > 0).mean() > 0.99
 
 
+@pytest.mark.parametrize("depth", [1, 1000])
+@pytest.mark.parametrize("elsewhere", [0, 1e-3, 0.03])
+def test_markers_keep_their_means_however_rare_in_other_types(depth, elsewhere):
+    rng = np.random.default_rng(10)
+    own = depth * np.geomspace(0.05, 30, 1000)
+    other, markers = own.copy(), np.arange(700, 1000, 30)
+    other[markers] *= elsewhere
+    few = draw(rng, own, 30, theta=2.0)
+    fitted = marginals(fit_types(many=draw(rng, other, 200, theta=2.0), few=few), "few")["mean"].to_numpy()
+    np.testing.assert_allclose(fitted[markers], few.mean(0)[markers], rtol=0.05)
+
+
+def test_a_gene_that_is_high_in_a_few_cells_stays_out_of_the_others():
+    rng = np.random.default_rng(11)
+    theta = np.where(np.arange(600) % 60 == 0, 0.03, 5.0)
+    counts = draw(rng, np.full(600, 3.0), 100, theta=theta)
+    simulated = simulate(scmimic.fit(counts, family="nb", rng=0), 2_000)
+    assert np.mean(simulated[:, theta < 1] > 0) == pytest.approx(np.mean(counts[:, theta < 1] > 0), rel=0.2)
+
+
 @pytest.mark.parametrize("n_cells", [1, 2, 9])
 def test_a_tiny_type_borrows_factors_and_the_spread_of_sizes(n_cells):
     rng = np.random.default_rng(4)

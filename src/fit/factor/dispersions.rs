@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use super::empirical_bayes::{posteriors, similar_genes};
+use super::empirical_bayes::{posterior_means, posteriors, similar_genes};
 use crate::fit::FitOptions;
 use crate::fit::cells::TypeCells;
 use crate::fit::survey::GeneTotal;
@@ -45,8 +45,11 @@ pub(super) fn fit(cells: &TypeCells<'_>, listed: &[u32], options: &FitOptions, c
     Ok(genes)
 }
 
-/// Linear shrinkage of ln(variance / mean), whose estimate is about normal in a gene with many repeats.
+/// Shrinks ln(variance / mean), whose estimate is about normal in a gene with many repeats.
+///
+/// The prior is heavy-tailed, so that a gene that is high in a few cells is not spread over all of them.
 fn moderate(genes: &mut [Gene], cells: &TypeCells<'_>) {
+    const MAX_SPREAD: f32 = 2.56;
     let plain = (0..genes.len()).filter(|&at| genes[at].marginal.pi == 0.0).collect();
     for group in similar_genes(plain, |at| genes[at].marginal.mu as f32) {
         // On a small panel, genes are too unlike each other to share a prior.
@@ -55,18 +58,15 @@ fn moderate(genes: &mut [Gene], cells: &TypeCells<'_>) {
         }
         let mut dispersions: Vec<f64> = group.iter().map(|&at| genes[at].marginal.theta.recip()).collect();
         let typical = *dispersions.select_nth_unstable_by(group.len() / 2, f64::total_cmp).1;
-        let gap = |gene: &Gene| {
-            let Marginal { mu, theta, .. } = gene.marginal;
-            (mu / theta).ln_1p() - (mu * typical).ln_1p()
+        let estimate = |&at: &usize| {
+            let Marginal { mu, theta, .. } = genes[at].marginal;
+            let gap = (mu / theta).ln_1p() - (mu * typical).ln_1p();
+            (gap as f32, 2.0 / (cells.column(genes[at].index).len() as f32 - 1.0).max(0.5))
         };
-        let noise = |gene: &Gene| 2.0 / (cells.column(gene.index).len() as f64 - 1.0).max(0.5);
-        let excess: f64 = group.iter().map(|&at| gap(&genes[at]).powi(2) - noise(&genes[at])).sum();
-        let spread = (excess / group.len() as f64).max(0.01);
-        for &at in &group {
-            let gene = &mut genes[at];
-            let Marginal { mu, theta, .. } = gene.marginal;
-            let log_ratio = (mu / theta).ln_1p() - gap(gene) * noise(gene) / (noise(gene) + spread);
-            gene.marginal.theta = theta_of(log_ratio, mu);
+        let gaps = posterior_means(&group.iter().map(estimate).collect::<Vec<_>>(), MAX_SPREAD);
+        for (&at, gap) in group.iter().zip(gaps) {
+            let marginal = &mut genes[at].marginal;
+            marginal.theta = theta_of((marginal.mu * typical).ln_1p() + f64::from(gap), marginal.mu);
         }
     }
 }

@@ -43,6 +43,25 @@ pub(super) fn posteriors<const N: usize>(genes: &mut [[f32; N]], prior: &mut [f3
     }
 }
 
+/// From estimates and their variances, under a mixture of normal priors about zero, which can be sparse and heavy-tailed.
+#[multiversion(targets = "simd")]
+pub(super) fn posterior_means(estimates: &[(f32, f32)], max_spread: f32) -> Vec<f32> {
+    const N: usize = 8;
+    let priors: [f32; N] = [0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0].map(|step| (max_spread * step / 64.0).powi(2));
+    let mut weights = vec![[0.0; N]; estimates.len()];
+    for (weights, &(estimate, noise)) in weights.iter_mut().zip(estimates) {
+        for at in 0..N {
+            let variance = noise + priors[at];
+            weights[at] = -0.5 * (estimate * estimate / variance + lanes::ln(variance));
+        }
+    }
+    posteriors(&mut weights, &mut [1.0; N], 12);
+    let mean = |(weights, &(estimate, noise)): (&[f32; N], &(f32, f32))| {
+        estimate * lanes::dot(weights, &priors.map(|variance| variance / (noise + variance)))
+    };
+    weights.iter().zip(estimates).map(mean).collect()
+}
+
 /// The normal equations of a weighted regression of each column of `responses` on `design`.
 pub(super) struct NormalEquations {
     gram: Mat<f64>,

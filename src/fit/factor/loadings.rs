@@ -1,21 +1,19 @@
 //! Loadings, shrunk toward their prediction. Unshrunk noise would be a pattern that only simulated cells have.
 
 use faer::Mat;
-use multiversion::multiversion;
 use rayon::prelude::*;
 
 use super::covariates::Covariates;
-use super::empirical_bayes::{NormalEquations, posteriors, similar_genes};
+use super::empirical_bayes::{NormalEquations, posterior_means, similar_genes};
 use super::scores::TypeRegression;
 use super::{MAX_RANK, mixture};
 use crate::Matrix;
 use crate::copula::Component;
-use crate::math::lanes;
 use crate::math::products::product;
 use crate::model::Gene;
 
-/// Of the normal priors for a loading's distance from its prediction. Their mixture can be sparse and heavy-tailed.
-const SPREADS: [f32; 8] = [0.0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64];
+/// Of the widest prior for a loading's distance from its prediction.
+const MAX_SPREAD: f32 = 0.64;
 /// The variance of that distance, for weighing genes in the prediction.
 const TYPICAL_VARIANCE: f32 = 0.003;
 
@@ -49,27 +47,9 @@ pub(super) fn fit(regression: &TypeRegression, genes: &[Gene], covariates: &Cova
     loadings.values_mut().par_chunks_mut(genes.len()).enumerate().for_each(|(factor, loadings)| {
         for group in &groups {
             let gap = |&row: &usize| (observed[(row, factor)] - loadings[scored[row]], noises[row]);
-            let gaps = posterior_means(&group.iter().map(gap).collect::<Vec<_>>());
+            let gaps = posterior_means(&group.iter().map(gap).collect::<Vec<_>>(), MAX_SPREAD);
             group.iter().zip(gaps).for_each(|(&row, gap)| loadings[scored[row]] += gap);
         }
     });
     (loadings, mixture::fit(factors.as_ref()))
-}
-
-/// From estimates and their variances.
-#[multiversion(targets = "simd")]
-fn posterior_means(estimates: &[(f32, f32)]) -> Vec<f32> {
-    const N: usize = SPREADS.len();
-    let mut weights = vec![[0.0; N]; estimates.len()];
-    for (weights, &(estimate, noise)) in weights.iter_mut().zip(estimates) {
-        for at in 0..N {
-            let variance = noise + SPREADS[at] * SPREADS[at];
-            weights[at] = -0.5 * (estimate * estimate / variance + lanes::ln(variance));
-        }
-    }
-    posteriors(&mut weights, &mut [1.0; N], 12);
-    let mean = |(weights, &(estimate, noise)): (&[f32; N], &(f32, f32))| {
-        estimate * lanes::dot(weights, &SPREADS.map(|spread| spread * spread / (noise + spread * spread)))
-    };
-    weights.iter().zip(estimates).map(mean).collect()
 }

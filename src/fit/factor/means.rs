@@ -16,7 +16,9 @@ use crate::{Result, memory};
 /// A type is predicted from this many of the most similar types, and from all others pooled.
 const MAX_NEIGHBOURS: usize = 8;
 /// Of the Gamma priors for a gene's true mean over its prediction: from a marker gene to an exact prediction.
-const SHAPES: [f32; 8] = [0.2, 1.0, 3.0, 10.0, 30.0, 100.0, 400.0, 4000.0];
+const SHAPES: [f32; 8] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 150.0, 2000.0];
+/// Their means. A Gamma's tail ends near mean / shape, but a marker can exceed its prediction by any factor.
+const MEANS: [f32; SHAPES.len()] = [1e9, 10.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
 
 /// The total counts of each gene in each type.
 pub(super) struct Profiles {
@@ -143,29 +145,29 @@ fn posterior_factors(genes: &[(f32, f32)]) -> Vec<f32> {
         std::array::from_fn(|at| (rising[at] - decay(SHAPES[at].into()) + f64::from(count)) as f32)
     };
     let peaks: Vec<[f32; SHAPES.len()]> = genes.iter().map(at_count).collect();
+    let rates: [f32; SHAPES.len()] = std::array::from_fn(|at| SHAPES[at] / MEANS[at]);
     let (mut prior, mut centre) = ([1.0; SHAPES.len()], 1.0);
     let mut factors = vec![0.0; genes.len()];
     // The second round corrects a bias that the predictions of the whole group share.
     for _ in 0..2 {
         let mut weights = peaks.clone();
         for (weights, &(count, predicted)) in weights.iter_mut().zip(genes) {
-            let expected = centre * predicted;
-            let common = count * lanes::ln(expected / lanes::at_least(count, 1.0));
             for at in 0..SHAPES.len() {
-                weights[at] +=
-                    common - (count + SHAPES[at]) * lanes::ln((expected + SHAPES[at]) / (count + SHAPES[at]));
+                let expected = centre * predicted * MEANS[at];
+                weights[at] += count * lanes::ln(expected / lanes::at_least(count, 1.0))
+                    - (count + SHAPES[at]) * lanes::ln((expected + SHAPES[at]) / (count + SHAPES[at]));
             }
         }
         posteriors(&mut weights, &mut prior, 20);
         let (mut found, mut expected) = (0.0, 0.0);
         for ((factor, weights), &(count, predicted)) in factors.iter_mut().zip(&mut weights).zip(genes) {
             let ratios: [f32; SHAPES.len()] =
-                std::array::from_fn(|at| (count + SHAPES[at]) / (centre * predicted + SHAPES[at]));
+                std::array::from_fn(|at| (count + SHAPES[at]) / (centre * predicted + rates[at]));
             *factor = centre * lanes::dot(weights, &ratios);
             (0..SHAPES.len())
-                .for_each(|at| weights[at] *= SHAPES[at] / (SHAPES[at] + centre * predicted) * centre * predicted);
+                .for_each(|at| weights[at] *= rates[at] / (rates[at] + centre * predicted) * centre * predicted);
             found += lanes::dot(weights, &ratios);
-            expected += weights.iter().sum::<f32>();
+            expected += lanes::dot(weights, &MEANS);
         }
         centre *= found / expected;
     }
