@@ -1,0 +1,11 @@
+from ._clusters import consensus_clusters as consensus_clusters
+from ._clusters import graph_clusters as graph_clusters
+from ._embeddings import ica_embedding as ica_embedding
+from ._embeddings import pca_embedding as pca_embedding
+from ._embeddings import tsne_embedding as tsne_embedding
+from ._embeddings import umap_embedding as umap_embedding
+from ._imputation import binarised as binarised
+from ._imputation import diffusion_imputed as diffusion_imputed
+from ._imputation import mixture_imputed as mixture_imputed
+from ._rarity import gini_rarity as gini_rarity
+from ._rarity import hashing_rarity as hashing_rarity

@@ -1,0 +1,47 @@
+"""Cells as points in a plane. All start from the principal components of the variable genes."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from numpy.typing import NDArray
+from sklearn.decomposition import FastICA
+from sklearn.manifold import TSNE
+
+from ._expression import Components, seed_in, values_in
+
+_N_COMPONENTS = 10
+# The default thread pool of numba ends the process if two threads enter it at once.
+_NUMBA = threading.Lock()
+
+
+def pca_embedding(adata: AnnData) -> NDArray[Any]:
+    """Cells x 2: the first two principal components."""
+    return _components(adata, 2)
+
+
+def ica_embedding(adata: AnnData) -> NDArray[Any]:
+    """Cells x 2: scikit-learn's FastICA."""
+    return np.asarray(FastICA(2, max_iter=1_000, random_state=seed_in(adata)).fit_transform(_components(adata, 2)))
+
+
+def tsne_embedding(adata: AnnData) -> NDArray[Any]:
+    """Cells x 2: scikit-learn's t-SNE, with a perplexity of 30, or a third of fewer than 90 cells."""
+    tsne = TSNE(perplexity=min(30, adata.n_obs / 3), random_state=seed_in(adata))
+    return np.asarray(tsne.fit_transform(_components(adata, _N_COMPONENTS)))
+
+
+def umap_embedding(adata: AnnData) -> NDArray[Any]:
+    """Cells x 2: UMAP, with Seurat's settings. It needs umap-learn, which `scmimic[scanpy]` installs."""
+    from umap import UMAP
+
+    umap = UMAP(
+        n_neighbors=min(30, adata.n_obs - 1), min_dist=0.3, metric="cosine", random_state=seed_in(adata), n_jobs=1
+    )
+    with _NUMBA:
+        return np.asarray(umap.fit_transform(_components(adata, _N_COMPONENTS)))
+
+
+def _components(adata: AnnData, n: int) -> NDArray[Any]:
+    return Components(values_in(adata), n, seed_in(adata)).scores
