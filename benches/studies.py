@@ -29,7 +29,8 @@ def read(name):
 
 
 def thinned(adata, wanted, seed):
-    cells = adata[np.random.default_rng(seed).permutation(adata.n_obs)[: wanted["n_cells"]]]
+    kept = np.random.default_rng(seed).permutation(adata.n_obs)[: wanted["n_cells"]]
+    cells = anndata.AnnData(adata.X[kept], obs=adata.obs.iloc[kept])
     return scmimic.thin(cells, min(wanted["counts_per_cell"] * adata.n_obs / adata.X.sum(), 1), rng=seed)
 
 

@@ -99,7 +99,7 @@ def clustering(
     }
     notes = circularity(model.cell_types, labels_from_clustering)
     if pilot is None:
-        notes += ("Simulated cells can be easier to cluster than real ones; give the pilot to compare the two.",)
+        notes += ("Simulated cells can be easier or harder to cluster than real ones; give the pilot to compare.",)
     goal = Goal("Clustering accuracy", f"{len(model.cell_types)} cell types", "ari", METRICS, notes=notes)
     real = None if pilot is None else labelled(pilot, cell_type)
     return curve_study(model, grid, Experiment(methods, _score), goal, real, replicates, options)

@@ -206,7 +206,7 @@ class _Tasks:
         scores: dict[str, float] = {}
         for analysis, score in [(self.cluster, cluster_scores), (self.embed, embedding_scores)]:
             if analysis is not None and part != _GROUPS:
-                scores |= score(analysis(_blind(values.copy(), adata, [], seed)), adata)
+                scores |= score(analysis(_blind(values.copy(), adata.obs[[]], adata, seed)), adata)
         if self.test is not None and part != _TYPES:
             accuracy = de_scores._accuracy(self.calls(values, adata, seed), adata.var["is_de"].to_numpy())
             scores |= {name: accuracy[name] for name in ("precision", "recall", "f1")}
@@ -221,11 +221,12 @@ class _Tasks:
                 # The built-in tests take whole numbers, and all but the count model go by shares of a cell's total.
                 values = (values * (1 if test == "nb" else min(100, 2**30 / values.max()))).rint()
             test = built_in(test)
-        p_values = Tested(test, "cell_type")(_blind(values, adata[is_compared], ["cell_type"], seed))
+        labels = adata.obs.loc[is_compared, "cell_type"].cat.remove_unused_categories().to_frame()
+        p_values = Tested(test, "cell_type")(_blind(values, labels, adata, seed))
         is_called = ~np.isnan(p_values)
         is_called[is_called] = false_discovery_control(p_values[is_called]) <= _FDR
         return is_called
 
 
-def _blind(values: sparse.csr_matrix, adata: AnnData, visible: list[str], seed: int) -> AnnData:
-    return AnnData(values, obs=adata.obs[visible].copy(), var=adata.var[[]].copy(), uns={"seed": seed})
+def _blind(values: sparse.csr_matrix, obs: pd.DataFrame, adata: AnnData, seed: int) -> AnnData:
+    return AnnData(values, obs=obs.copy(), var=adata.var[[]].copy(), uns={"seed": seed})
