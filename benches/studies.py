@@ -99,7 +99,8 @@ def scanpy_defaults(adata):
     sc.pp.log1p(adata)
     sc.pp.highly_variable_genes(adata, n_top_genes=2_000)
     sc.pp.pca(adata)
-    sc.pp.neighbors(adata)
+    # The default below 8,192 cells. The approximate search for more spends minutes compiling.
+    sc.pp.neighbors(adata, transformer="sklearn")
     sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
     return adata.obs["leiden"]
 
