@@ -40,7 +40,7 @@ def test_recovers_means_dispersions_correlations_and_sizes():
     rng = np.random.default_rng(0)
     means, theta = np.geomspace(0.2, 10, 400), rng.uniform(2, 8, 400)
     loadings = rng.choice([-0.5, 0, 0.5], (400, 2), p=[0.2, 0.6, 0.2])
-    model = scmimic.fit(draw(rng, means, 1000, theta=theta, loadings=loadings), rng=0)
+    model = scmimic.fit(draw(rng, means, 1000, theta=theta, loadings=loadings), find_groups=False, rng=0)
     fitted = marginals(model)
     assert model.method == "factor"
     assert np.median(abs(fitted["mean"] / means - 1)) < 0.04
@@ -58,7 +58,7 @@ def test_recovers_means_dispersions_correlations_and_sizes():
 
 
 def test_independent_genes_get_no_correlation():
-    model = scmimic.fit(draw(np.random.default_rng(1), np.geomspace(0.1, 5, 1000), 100), rng=0)
+    model = scmimic.fit(draw(np.random.default_rng(1), np.geomspace(0.1, 5, 1000), 100), find_groups=False, rng=0)
     found = model.correlation("all", model.genes).to_numpy()[np.triu_indices(1000, 1)]
     assert found.std() < 0.015  # that of sample correlations is 0.1
 
@@ -70,7 +70,7 @@ def lopsided():
     means = np.geomspace(0.05, 30, 300)
     other = 2 * means * rng.choice([0.2, 1, 6], 300, p=[0.15, 0.7, 0.15])
     counts = np.vstack([draw(rng, means, 900), draw(rng, other, 100)])
-    return counts, scmimic.fit(counts, rng=0), other / means > 10
+    return counts, scmimic.fit(counts, find_groups=False, rng=0), other / means > 10
 
 
 def test_stated_means_are_realised_under_skewed_factors_that_follow_depth(lopsided):
@@ -149,14 +149,16 @@ def test_a_tiny_type_borrows_factors_and_the_spread_of_sizes(n_cells):
 
 def test_a_panel_keeps_the_spread_of_its_library_sizes():
     counts = draw(np.random.default_rng(5), np.geomspace(0.3, 20, 33), 3000, theta=1.5, size_sd=0.2)
-    spreads = [np.log(x.sum(1)).std() for x in (counts, simulate(scmimic.fit(counts, rng=0), 20_000))]
+    spreads = [
+        np.log(x.sum(1)).std() for x in (counts, simulate(scmimic.fit(counts, find_groups=False, rng=0), 20_000))
+    ]
     assert spreads[1] == pytest.approx(spreads[0], rel=0.07)
 
 
 def test_deep_reads_keep_their_depth_and_zeros():
     rng = np.random.default_rng(6)
     counts = draw(rng, np.geomspace(1, 50_000, 500), 60, theta=0.4) * (rng.random((60, 500)) > 0.3)
-    simulated = simulate(scmimic.fit(counts, rng=0), 3_000)
+    simulated = simulate(scmimic.fit(counts, find_groups=False, rng=0), 3_000)
     assert simulated.mean() == pytest.approx(counts.mean(), rel=0.04)
     assert np.mean(simulated == 0) == pytest.approx(np.mean(counts == 0), abs=0.03)
 
@@ -164,7 +166,7 @@ def test_deep_reads_keep_their_depth_and_zeros():
 def test_depth_extrapolates_from_a_shallow_pilot():
     rng = np.random.default_rng(7)
     deep = draw(rng, np.geomspace(0.01, 10, 2000), 500, theta=2.0)
-    model = scmimic.fit(rng.binomial(deep, 0.25), rng=0)
+    model = scmimic.fit(rng.binomial(deep, 0.25), find_groups=False, rng=0)
     simulated = simulate(model, 3_000, counts_per_cell=deep.sum(1).mean())
     assert (simulated > 0).sum(1).mean() == pytest.approx((deep > 0).sum(1).mean(), rel=0.02)
 
@@ -173,13 +175,15 @@ def test_one_odd_cell_makes_no_factor():
     rng = np.random.default_rng(8)
     means = np.full(600, 3.0)
     odd = draw(rng, means * rng.lognormal(0, 2, 600), 1)
-    loadings = scmimic.fit(np.vstack([draw(rng, means, 60), odd]), rng=0).loadings("all")
+    loadings = scmimic.fit(np.vstack([draw(rng, means, 60), odd]), find_groups=False, rng=0).loadings("all")
     assert all(abs(stats.spearmanr(loadings[factor], odd[0]).statistic) < 0.5 for factor in loadings.columns[1:])
 
 
 def test_the_model_does_not_grow_with_the_cells():
     rng = np.random.default_rng(9)
-    sizes = [len(pickle.dumps(scmimic.fit(draw(rng, np.full(300, 1.0), n), rng=0))) for n in (300, 10_000)]
+    sizes = [
+        len(pickle.dumps(scmimic.fit(draw(rng, np.full(300, 1.0), n), find_groups=False, rng=0))) for n in (300, 10_000)
+    ]
     assert sizes[1] < 1.3 * sizes[0]
 
 

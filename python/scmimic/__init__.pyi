@@ -1,3 +1,4 @@
+from . import analyses as analyses
 from . import design as design
 from ._core import __version__ as __version__
 from ._evaluate.calls import compare as compare
@@ -7,6 +8,9 @@ from ._fit import fit as fit
 from ._model import Model as Model
 from ._model import load as load
 from ._read import read as read
+from ._refine import plot_refinement as plot_refinement
+from ._refine import refine as refine
+from ._rogue import rogue as rogue
 from ._thin import thin as thin
 from ._zeros import mask as mask
 from ._zeros import zero_sources as zero_sources

@@ -18,6 +18,7 @@ def fit(
     adata: CountData,
     *,
     cell_type: LabelData | None = None,
+    find_groups: bool = True,
     condition: LabelData | None = None,
     batch: LabelData | None = None,
     donor: LabelData | None = None,
@@ -43,7 +44,10 @@ def fit(
     adata
         Cells x genes: an AnnData, a DataFrame, or a SciPy or NumPy array of any numeric type.
     cell_type
-        A column of `obs`, or a label for each cell. Without it, the cells are one population, "all".
+        A column of `obs`, or a label for each cell.
+    find_groups
+        Without `cell_type`, split the cells as `refine` does, and warn if there are several groups.
+        False keeps them as one population, "all".
     condition, batch, donor
         Further columns or labels, whose effects on each gene are learned. The first condition (its first category,
         or else the first in sorted order) is the reference. Donors may be nested in conditions or paired.
@@ -81,7 +85,7 @@ def fit(
     """
     options = {
         "method": one_of("method", method, METHODS),
-        "seed": seed_of(rng),
+        "seed": (seed := seed_of(rng)),
         "family": None if one_of("family", family, FAMILIES) == "auto" else family,
         "reads_per_cell": optional_number("reads_per_cell", reads_per_cell),
         "saturation": optional_number("saturation", saturation),
@@ -94,9 +98,13 @@ def fit(
     }
     columns: dict[str, LabelData | None] = {"condition": condition, "batch": batch, "donor": donor}
     counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type, *columns.values()])
-    if cell_type is None:
-        cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
-    else:
+    if cell_type is not None:
         cell_types = labels_of(counts.obs, cell_type, "cell_type")
+    elif find_groups:
+        from ._refine import found_groups
+
+        cell_types = found_groups(counts, seed, has_covariates=any(each is not None for each in columns.values()))
+    else:
+        cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
     covariates = [None if labels is None else labels_of(counts.obs, labels, name) for name, labels in columns.items()]
     return Model(_core.fit(counts, counts.genes.tolist(), cell_types, covariates, options, n_threads))

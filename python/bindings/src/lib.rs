@@ -3,6 +3,7 @@
 mod arrays;
 mod compare;
 mod differential;
+mod dropouts;
 mod edit;
 mod fit;
 mod model;
@@ -18,6 +19,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     differential::register(module)?;
+    dropouts::register(module)?;
     edit::register(module)?;
     zeros::register(module)?;
     compare::register(module)?;

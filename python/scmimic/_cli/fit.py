@@ -15,6 +15,7 @@ from . import options
 @click.argument("counts", type=options.EXISTING)
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
 @click.option("--cell-type", help="The column of cell labels.")
+@click.option("--find-groups/--no-find-groups", default=True, help="Without --cell-type: cluster the cells.")
 @click.option("--condition", help="A column of conditions, whose effects are learned. The first is the reference.")
 @click.option("--batch", help="A column of batches, whose effects are learned.")
 @click.option("--donor", help="A column of donors, whose effects and variance are learned.")

@@ -1,7 +1,12 @@
 from ._answer import Answer as Answer
+from ._budget import budget as budget
+from ._clustering import clustering as clustering
 from ._de.pilot import pilot_differences as pilot_differences
 from ._de.power import de_power as de_power
 from ._de.tests import de_test as de_test
+from ._rare import cells_to_capture as cells_to_capture
+from ._rare import rare_cells as rare_cells
 from ._run import run as run
 from ._study import Study as Study
 from ._study import StudyWarning as StudyWarning
+from ._zeros import zeros as zeros

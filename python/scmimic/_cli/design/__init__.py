@@ -2,7 +2,7 @@
 
 import click
 
-from . import de
+from . import budget, de, sample, zeros
 
 
 @click.group("design")
@@ -10,5 +10,5 @@ def command() -> None:
     """Plan an experiment by simulating it."""
 
 
-for _module in (de,):
-    command.add_command(_module.command)
+for _command in (de.command, sample.clustering, sample.rare_cells, sample.capture, zeros.command, budget.command):
+    command.add_command(_command)

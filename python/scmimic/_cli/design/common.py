@@ -29,13 +29,24 @@ class Several(click.ParamType[list[Any]]):
 
 
 def study_options(command: _Command) -> _Command:
-    """The model, the depth, the loop and the outputs. `run_study` takes them all."""
+    """The depth, and the `loop_options`."""
+    command = loop_options(command)
     for option in reversed(
         [
-            click.argument("model", type=options.EXISTING),
             click.option("--counts-per-cell", type=Several(), help="The depth. The pilot's by default."),
             click.option("--total-counts", type=Several(), help="The depth, of a whole library."),
             click.option("--reads-per-cell", type=Several(), help="The depth, if the fit was told the pilot's reads."),
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+def loop_options(command: _Command) -> _Command:
+    """The model, the loop and the outputs. `run_study` takes them all."""
+    for option in reversed(
+        [
+            click.argument("model", type=options.EXISTING),
             click.option("--replicates", type=click.IntRange(min=1), help="Of each design."),
             click.option("--metric", help="The score to choose a design by."),
             click.option("--target", type=float, help="Find the smallest design that reaches this, not the best."),
@@ -58,6 +69,7 @@ def run_study(
     target: float | None,
     output: Path | None,
     table: Path | None,
+    load: Callable[[Path], Any] | None = None,
     **settings: Any,
 ) -> None:
     """Prints the table and the answers, and writes the outputs. A failed or missing replicate ends in an error."""
@@ -72,7 +84,9 @@ def run_study(
             raise click.UsageError(f"cannot write {path}: it must be a file in a folder that exists")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=scmimic.design.StudyWarning)
-        study = study_of(scmimic.load(model), **{name: value for name, value in settings.items() if value is not None})
+        study = study_of(
+            (load or scmimic.load)(model), **{name: value for name, value in settings.items() if value is not None}
+        )
     click.echo(f"{study._overview()}\n")
     if table:
         write_csv(study.table, table)
