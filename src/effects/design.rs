@@ -5,24 +5,52 @@ use std::collections::BTreeMap;
 use super::groupings::Groupings;
 use crate::error::ensure;
 use crate::model::{BATCH, CONDITION, Covariate, DONOR, Effect, RESPONSE, Sample};
-use crate::{Pilot, Result};
+use crate::smooth::{Bounds, Positions};
+use crate::{Labels, Pilot, Result};
 
 const MAX_SAMPLES: usize = 5_000;
 
-pub(crate) struct Design {
+pub(crate) struct Design<'a> {
     pub(crate) covariates: Vec<Covariate>,
     pub(crate) samples: Vec<Sample>,
     /// Still without coefficients, from the coarsest to the finest.
     pub(super) effects: Vec<Effect>,
     pub(super) sample_of_cell: Vec<u32>,
+    /// With the range of each part. If there are several parts, they are the last covariate and effect.
+    pub(super) positions: Option<(&'a Positions, Vec<Bounds>)>,
 }
 
-impl Design {
-    pub(crate) fn new(pilot: &Pilot) -> Result<Self> {
+impl<'a> Design<'a> {
+    pub(crate) fn new(pilot: &'a Pilot) -> Result<Self> {
         let named = [(CONDITION, &pilot.conditions), (BATCH, &pilot.batches), (DONOR, &pilot.donors)];
-        let columns: Vec<_> = named.into_iter().filter_map(|(name, labels)| Some((name, labels.as_ref()?))).collect();
+        let mut columns: Vec<_> =
+            named.into_iter().filter_map(|(name, labels)| Some((name, labels.as_ref()?))).collect();
         let n_cells = pilot.cell_types.codes.len();
-        for (name, labels) in &columns {
+        let mut design = Self::of_labels(pilot, &columns)?;
+        design.ensure_separable()?;
+        design.describe_donors(n_cells as f64);
+        let Some(positions) = &pilot.positions else { return Ok(design) };
+        if let Some(parts) = &positions.parts {
+            // Parts may go together with any other label, which then takes what they have in common.
+            columns.push((positions.space.part_name(), parts));
+            let mut split = Self::of_labels(pilot, &columns)?;
+            design.covariates.extend(split.covariates.pop());
+            design.effects.extend(split.effects.pop());
+            (design.samples, design.sample_of_cell) = (split.samples, split.sample_of_cell);
+        }
+        design.positions = Some((positions, positions.ranges(n_cells)?));
+        Ok(design)
+    }
+
+    /// How often the curves of a type are fitted. They take turns with the effects that may go together with position.
+    pub(crate) fn curve_rounds(&self) -> u64 {
+        let has_labels = [CONDITION, BATCH, DONOR].iter().any(|name| self.position(name).is_some());
+        self.positions.as_ref().map_or(0, |_| if has_labels { 3 } else { 1 })
+    }
+
+    fn of_labels(pilot: &Pilot, columns: &[(&str, &Labels)]) -> Result<Self> {
+        let n_cells = pilot.cell_types.codes.len();
+        for (name, labels) in columns {
             ensure!(
                 labels.codes.len() == n_cells,
                 "there are {} {name} labels for {n_cells} cells",
@@ -51,6 +79,7 @@ impl Design {
                 .map(|(at, (name, _))| Effect::new(name, vec![at], Vec::new()))
                 .collect(),
             sample_of_cell: vec![0; n_cells],
+            positions: None,
         };
         for (levels, cells) in cells_by_levels {
             let mut composition = vec![0.0; pilot.cell_types.names.len()];
@@ -61,8 +90,6 @@ impl Design {
             composition.iter_mut().for_each(|share| *share /= cells.len() as f64);
             design.samples.push(Sample { levels, share: cells.len() as f64 / n_cells as f64, composition });
         }
-        design.ensure_separable()?;
-        design.describe_donors(n_cells as f64);
         Ok(design)
     }
 

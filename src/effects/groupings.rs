@@ -15,7 +15,7 @@ pub(super) struct Grouping {
 pub(super) struct Groupings(pub(super) Vec<Grouping>);
 
 impl Groupings {
-    pub(super) fn new(design: &Design, samples: &[usize]) -> Self {
+    pub(super) fn new(design: &Design<'_>, samples: &[usize]) -> Self {
         let grouping = |effect: &crate::model::Effect| {
             let term_of: Vec<_> =
                 samples.iter().map(|&at| effect.term(&design.covariates, &design.samples[at].levels)).collect();

@@ -14,8 +14,21 @@ pub(super) struct SampleSizes {
     pub(super) squares: f64,
 }
 
+impl SampleSizes {
+    pub(super) fn of(sample_of_cell: &[u32], cell_sizes: &[f32], n_samples: usize) -> Vec<Self> {
+        let mut samples = vec![Self::default(); n_samples];
+        for (&sample, size) in sample_of_cell.iter().zip(cell_sizes.iter().map(|&size| f64::from(size))) {
+            let Self { n_cells, sum, squares } = samples[sample as usize];
+            samples[sample as usize] = Self { n_cells: n_cells + 1.0, sum: sum + size, squares: squares + size * size };
+        }
+        samples
+    }
+}
+
 pub(super) struct Pseudobulk {
     sums: Vec<f64>,
+    /// In place of those that all genes share, if the gene has a curve.
+    own_samples: Option<Vec<SampleSizes>>,
     /// Of cells within a sample, as 1 / theta.
     dispersion: f64,
 }
@@ -38,7 +51,14 @@ impl Pseudobulk {
             per_dispersion += rate * (sum - 1.0) / sizes.sum * sizes.squares * left;
         }
         let dispersion = if per_dispersion > 1e-9 { (excess / per_dispersion).clamp(0.0, 100.0) } else { 0.0 };
-        Self { sums: moments.iter().map(|moments| moments[0]).collect(), dispersion }
+        Self { sums: moments.iter().map(|moments| moments[0]).collect(), own_samples: None, dispersion }
+    }
+
+    /// For a gene that has exposures of its own.
+    pub(super) fn exposed(column: &Column, sample_of_cell: &[u32], exposures: &[f32], n_samples: usize) -> Self {
+        let samples = SampleSizes::of(sample_of_cell, exposures, n_samples);
+        let pseudobulk = Self::new(column, sample_of_cell, exposures, &samples);
+        Self { own_samples: Some(samples), ..pseudobulk }
     }
 
     pub(super) fn total(&self) -> f64 {
@@ -143,10 +163,11 @@ impl Structure {
         included: &[usize],
         noise: f64,
     ) -> Vec<(f64, f64)> {
-        let rate = gene.total() / self.samples.iter().map(|sizes| sizes.sum).sum::<f64>();
+        let samples = gene.own_samples.as_ref().unwrap_or(&self.samples);
+        let rate = gene.total() / samples.iter().map(|sizes| sizes.sum).sum::<f64>();
         let level_of = |effect: usize, sample: usize| self.groupings.0[effect].level_of[sample];
         let mut levels = vec![(0.0, 0.0); factors[effect].len()];
-        for (sample, (sizes, sum)) in self.samples.iter().zip(&gene.sums).enumerate() {
+        for (sample, (sizes, sum)) in samples.iter().zip(&gene.sums).enumerate() {
             let expected =
                 included.iter().fold(rate * sizes.sum, |mean, &other| mean * factors[other][level_of(other, sample)]);
             let relative_variance = gene.dispersion * sizes.squares / (sizes.sum * sizes.sum) + noise;

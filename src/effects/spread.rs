@@ -5,8 +5,9 @@ use statrs::function::gamma::checked_gamma_ur;
 use super::pseudobulk::Evidence;
 use super::type_effects::TypeEffect;
 use super::{Design, TypeEffects};
-use crate::Matrix;
 use crate::model::{CellType, Effect, Spread};
+use crate::smooth::{Goodness, Smooth};
+use crate::{Matrix, Result};
 
 const GENES_PER_BIN: usize = 150;
 /// The weight of the trend, in degrees of freedom.
@@ -69,14 +70,15 @@ pub(super) fn sparse(evidence: &[Evidence], degrees: usize) -> Vec<f64> {
     evidence.iter().zip(&p_values).map(variance).collect()
 }
 
-/// The model's effects, with rows for the genes that each fitted type lists.
+/// The model's effects, with rows for the genes that each fitted type lists. `goodness` has yet to count them.
 pub(crate) fn assemble(
-    design: &Design,
-    fitted: &[&TypeEffects],
+    design: &Design<'_>,
+    fitted: &[&TypeEffects<'_>],
     cell_types: &[CellType],
     n_genes: usize,
-) -> Vec<Effect> {
-    let rows_of = |(fitted, cell_type): (&&TypeEffects, &CellType)| -> Vec<_> {
+    goodness: Goodness,
+) -> Result<Vec<Effect>> {
+    let rows_of = |(fitted, cell_type): (&&TypeEffects<'_>, &CellType)| -> Vec<_> {
         cell_type.genes.iter().map(|gene| fitted.genes.binary_search(&gene.index).ok()).collect()
     };
     let rows: Vec<_> = fitted.iter().zip(cell_types).map(rows_of).collect();
@@ -99,11 +101,22 @@ pub(crate) fn assemble(
         });
         Effect { coefficients: coefficients.collect(), spread, ..effect.clone() }
     };
-    design.effects.iter().enumerate().map(assembled).collect()
+    let mut effects: Vec<_> = design.effects.iter().enumerate().map(assembled).collect();
+    if let Some((positions, ranges)) = &design.positions {
+        let of_types = fitted.iter().zip(&rows).filter_map(|(fitted, rows)| Some(fitted.curves.as_ref()?.select(rows)));
+        let (coefficients, cell_types) = of_types.collect::<Result<_>>()?;
+        let mut smooth = Smooth { columns: positions.columns.clone(), ranges: ranges.clone(), cell_types, goodness };
+        let curves = smooth.cell_types.iter().flat_map(|of_type| &of_type.curves);
+        smooth.goodness.n_parameters += curves.map(|curve| f64::from(curve.edf)).sum::<f64>();
+        smooth.goodness.n_parameters += fitted.iter().flat_map(|of| &of.effects).map(|of| of.n_parameters).sum::<f64>();
+        let covariates = design.position(positions.space.part_name()).into_iter().collect();
+        effects.push(Effect { smooth: Some(smooth), ..Effect::new(positions.space.name(), covariates, coefficients) });
+    }
+    Ok(effects)
 }
 
 /// Shrinkage scales a coefficient c by its reliability r, so cov(c, c') = ρ · (sd · r)(sd' · r') and var(c) = sd² · r.
-fn correlation_between_types(fitted: &[&TypeEffects], effect: usize, n_genes: usize) -> f32 {
+fn correlation_between_types(fitted: &[&TypeEffects<'_>], effect: usize, n_genes: usize) -> f32 {
     let n_terms = fitted[0].effects[effect].coefficients.columns();
     let (mut earlier_coefficients, mut earlier_scales) = (Matrix::zeros(n_terms, n_genes), vec![0.0; n_genes]);
     let (mut covariance, mut per_correlation) = (0.0, 0.0);

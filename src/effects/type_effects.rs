@@ -8,6 +8,7 @@ use super::{Design, spread};
 use crate::counts::Columns;
 use crate::math::lanes;
 use crate::model::{BATCH, CONDITION, Sample};
+use crate::smooth::TypeCurves;
 use crate::{Control, Matrix, Result};
 
 /// In natural logarithms. A gene that one condition never shows gets no further than this.
@@ -20,22 +21,25 @@ pub(super) struct TypeEffect {
     pub(super) log_depths: Vec<f32>,
     /// Of each seen gene, unless the type's cells cannot tell.
     pub(super) sd: Option<Vec<f32>>,
+    /// Of all genes together, less what shrinkage takes away.
+    pub(super) n_parameters: f64,
     /// For each of the type's samples.
     term_of_sample: Vec<usize>,
 }
 
-pub(crate) struct TypeEffects {
+pub(crate) struct TypeEffects<'a> {
     /// The genes seen in the type, ascending.
     pub(super) genes: Vec<u32>,
     pub(super) effects: Vec<TypeEffect>,
+    pub(super) curves: Option<TypeCurves<'a>>,
     /// Among the type's samples.
     sample_of_cell: Vec<u32>,
 }
 
-impl TypeEffects {
+impl<'a> TypeEffects<'a> {
     /// `cells` are the pilot's cells that `columns` holds, and `sizes` their positive library sizes over the mean.
     pub(crate) fn new(
-        design: &Design,
+        design: &Design<'a>,
         cells: &[u32],
         sizes: &[f32],
         columns: &Columns,
@@ -48,31 +52,70 @@ impl TypeEffects {
         present.dedup();
         let sample_of_cell: Vec<u32> =
             sample_of_cell.iter().map(|sample| present.partition_point(|other| other < sample) as u32).collect();
-        if design.effects.is_empty() {
-            return Ok(Self { genes, effects: Vec::new(), sample_of_cell });
+        let curves = design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells));
+        let mut fitted = Self { genes, effects: Vec::new(), curves, sample_of_cell };
+        for round in 1..=design.curve_rounds().max(1) {
+            if let Some(mut curves) = fitted.curves.take() {
+                let exposures = |row| fitted.at_levels(sizes, |effect, term| effect.coefficients.get(row, term));
+                curves.fit(columns, &fitted.genes, sizes, exposures, control)?;
+                fitted.curves = Some(curves);
+            }
+            if !design.effects.is_empty() && (round == 1 || round < design.curve_rounds()) {
+                fitted.effects = fitted.fit_levels(design, &present, sizes, columns, control)?;
+            }
         }
-        let mut samples = vec![SampleSizes::default(); present.len()];
-        for (&sample, size) in sample_of_cell.iter().zip(sizes.iter().map(|&size| f64::from(size))) {
-            let SampleSizes { n_cells, sum, squares } = samples[sample as usize];
-            samples[sample as usize] =
-                SampleSizes { n_cells: n_cells + 1.0, sum: sum + size, squares: squares + size * size };
+        let depths = fitted.depths(design, cells);
+        if let Some(curves) = &mut fitted.curves {
+            curves.fit_sizes(&sizes.iter().zip(depths).map(|(size, depth)| size / depth).collect::<Vec<_>>());
         }
-        let structure = Structure::new(Groupings::new(design, &present), samples);
-        let sum =
-            |&gene: &u32| Pseudobulk::new(columns.column(gene as usize), &sample_of_cell, sizes, &structure.samples);
-        let pseudobulks: Vec<Pseudobulk> = genes.par_iter().map(sum).collect();
+        Ok(fitted)
+    }
 
-        let variances = variances(design, &structure, &pseudobulks, control)?;
+    fn fit_levels(
+        &self,
+        design: &Design<'_>,
+        present: &[usize],
+        sizes: &[f32],
+        columns: &Columns,
+        control: &Control,
+    ) -> Result<Vec<TypeEffect>> {
+        let samples = SampleSizes::of(&self.sample_of_cell, sizes, present.len());
+        let structure = Structure::new(Groupings::new(design, present), samples);
+        let sum = |(row, &gene): (usize, &u32)| {
+            let column = columns.column(gene as usize);
+            match self.curves.as_ref().and_then(|curves| curves.applied(row, sizes)) {
+                Some(exposures) => Pseudobulk::exposed(column, &self.sample_of_cell, &exposures, present.len()),
+                None => Pseudobulk::new(column, &self.sample_of_cell, sizes, &structure.samples),
+            }
+        };
+        let pseudobulks: Vec<Pseudobulk> = self.genes.par_iter().enumerate().map(sum).collect();
+
+        let (variances, n_parameters) = variances(design, &structure, &pseudobulks, control)?;
         let factors: Vec<Vec<Vec<f64>>> = (pseudobulks.par_iter().zip(&variances))
             .map(|(gene, variances)| control.check().map(|()| structure.factors(gene, variances)))
             .collect::<Result<_>>()?;
-        let effects =
-            (0..design.effects.len()).map(|effect| TypeEffect::new(design, &structure, effect, &factors, &variances));
-        Ok(Self { genes, effects: effects.collect(), sample_of_cell })
+        Ok((0..design.effects.len())
+            .map(|effect| TypeEffect::new(design, &structure, effect, &factors, &variances, n_parameters[effect]))
+            .collect())
+    }
+
+    /// Each cell's size times exp(the coefficients of its terms). Nothing without such effects.
+    fn at_levels(&self, sizes: &[f32], coefficient: impl Fn(&TypeEffect, usize) -> f32) -> Option<Vec<f32>> {
+        let n_samples = self.effects.first()?.term_of_sample.len();
+        let factor = |sample: usize| {
+            self.effects.iter().map(|effect| coefficient(effect, effect.term_of_sample[sample])).sum::<f32>().exp()
+        };
+        let factors: Vec<f32> = (0..n_samples).map(factor).collect();
+        Some(self.sample_of_cell.iter().zip(sizes).map(|(&sample, size)| size * factors[sample as usize]).collect())
+    }
+
+    /// For a cell of the pilot that has this type, the mean size at its position.
+    pub(crate) fn usual_size(&self, cell: u32) -> f32 {
+        self.curves.as_ref().map_or(1.0, |curves| curves.size(cell))
     }
 
     /// For cells of the pilot that have this type, the depth that is due to their batch.
-    pub(crate) fn depths(&self, design: &Design, cells: &[u32]) -> Vec<f32> {
+    pub(crate) fn depths(&self, design: &Design<'_>, cells: &[u32]) -> Vec<f32> {
         let depth = |sample: &Sample| {
             let effects = design.effects.iter().zip(&self.effects);
             effects
@@ -86,16 +129,12 @@ impl TypeEffects {
 
     /// Each cell's size times the effects on a gene over their mean, and that mean. Nothing without effects.
     pub(crate) fn exposures(&self, gene: u32, sizes: &[f32]) -> Option<(Vec<f32>, f64)> {
-        let n_samples = self.effects.first()?.term_of_sample.len();
         let row = self.genes.binary_search(&gene).ok();
-        let coefficient = |effect: &TypeEffect, sample: usize| {
-            let term = effect.term_of_sample[sample];
+        let at_levels = self.at_levels(sizes, |effect, term| {
             effect.log_depths[term] + row.map_or(0.0, |row| effect.coefficients.get(row, term))
-        };
-        let factor = |sample| self.effects.iter().map(|effect| coefficient(effect, sample)).sum::<f32>().exp();
-        let factors: Vec<f32> = (0..n_samples).map(factor).collect();
-        let mut exposures: Vec<f32> =
-            self.sample_of_cell.iter().zip(sizes).map(|(&sample, size)| size * factors[sample as usize]).collect();
+        });
+        let curved = |(curves, row): (&TypeCurves<'_>, _)| curves.applied(row, at_levels.as_deref().unwrap_or(sizes));
+        let mut exposures = self.curves.as_ref().zip(row).and_then(curved).or(at_levels)?;
         let mean = lanes::sum_of(&exposures, |exposure| exposure) / lanes::sum_of(sizes, |size| size);
         let scale = mean.recip() as f32;
         exposures.iter_mut().for_each(|exposure| *exposure *= scale);
@@ -103,8 +142,14 @@ impl TypeEffects {
     }
 }
 
-/// For each gene and effect, the variance of its factors.
-fn variances(design: &Design, structure: &Structure, genes: &[Pseudobulk], control: &Control) -> Result<Vec<Vec<f64>>> {
+/// For each gene and effect, the variance of its factors; and for each effect, its effective number of parameters.
+fn variances(
+    design: &Design<'_>,
+    structure: &Structure,
+    genes: &[Pseudobulk],
+    control: &Control,
+) -> Result<(Vec<Vec<f64>>, Vec<f64>)> {
+    let mut n_parameters = vec![0.0; design.effects.len()];
     let mut variances = vec![vec![0.0; design.effects.len()]; genes.len()];
     for effect in (0..design.effects.len()).rev().filter(|&effect| structure.degrees[effect] > 0) {
         let evidence: Vec<_> = (genes.par_iter().zip(&variances))
@@ -119,18 +164,21 @@ fn variances(design: &Design, structure: &Structure, genes: &[Pseudobulk], contr
                 structure.degrees[effect],
             )
         };
+        let reliabilities = estimates.iter().zip(&evidence).map(|(variance, gene)| variance / (variance + gene.noise));
+        n_parameters[effect] = structure.degrees[effect] as f64 * reliabilities.sum::<f64>();
         variances.iter_mut().zip(estimates).for_each(|(variances, estimate)| variances[effect] = estimate);
     }
-    Ok(variances)
+    Ok((variances, n_parameters))
 }
 
 impl TypeEffect {
     fn new(
-        design: &Design,
+        design: &Design<'_>,
         structure: &Structure,
         effect: usize,
         factors: &[Vec<Vec<f64>>],
         variances: &[Vec<f64>],
+        n_parameters: f64,
     ) -> Self {
         let (grouping, name) = (&structure.groupings.0[effect], &design.effects[effect].name);
         let n_terms = design.effects[effect].n_terms(&design.covariates).unwrap_or(0);
@@ -159,6 +207,7 @@ impl TypeEffect {
         Self {
             coefficients,
             log_depths,
+            n_parameters,
             sd: (structure.degrees[effect] > 0 && name != CONDITION).then(|| variances.iter().map(sd).collect()),
             term_of_sample: grouping.level_of.iter().map(|&level| grouping.terms[level]).collect(),
         }

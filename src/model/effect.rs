@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
+use crate::smooth::Smooth;
 
 /// The covariates that fits and edits know. The effect of each has the same name.
 pub const CONDITION: &str = "condition";
@@ -41,7 +42,10 @@ pub struct Sample {
     pub composition: Vec<f64>,
 }
 
-/// Multiplies each gene's mean by exp(coefficient of the cell's term).
+/// Multiplies each gene's mean by exp(the coefficients of the cell's terms, weighted).
+///
+/// A cell has one term, that of its levels. In a smooth effect its levels choose a spline instead, and its
+/// position weighs the terms of that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Effect {
@@ -51,6 +55,8 @@ pub struct Effect {
     /// For each cell type, its genes x terms.
     pub coefficients: Vec<Matrix>,
     pub spread: Option<Spread>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub smooth: Option<Smooth>,
 }
 
 /// How the coefficients of an effect vary from level to level, so that new levels can be drawn.
@@ -72,10 +78,30 @@ impl Spread {
 
 impl Effect {
     pub fn new(name: &str, covariates: Vec<usize>, coefficients: Vec<Matrix>) -> Self {
-        Self { name: name.into(), covariates, coefficients, spread: None }
+        Self { name: name.into(), covariates, coefficients, spread: None, smooth: None }
     }
 
-    /// The term of a cell that has these levels of the model's covariates.
+    /// Keeps these cell types, in this order.
+    pub(crate) fn select_types(&mut self, kept: &[usize]) {
+        fn pick<T: Clone>(all: &mut Vec<T>, kept: &[usize]) {
+            *all = kept.iter().map(|&index| all[index].clone()).collect();
+        }
+        pick(&mut self.coefficients, kept);
+        self.spread.iter_mut().for_each(|spread| pick(&mut spread.sd, kept));
+        self.smooth.iter_mut().for_each(|smooth| pick(&mut smooth.cell_types, kept));
+    }
+
+    /// Keeps these genes of a cell type, by their positions in it. `None` is a new gene, which is not affected.
+    pub(crate) fn select_genes(&mut self, cell_type: usize, rows: &[Option<usize>]) {
+        fn pick<T: Copy + Default>(all: &mut Vec<T>, rows: &[Option<usize>]) {
+            *all = rows.iter().map(|row| row.map_or(T::default(), |row| all[row])).collect();
+        }
+        self.coefficients[cell_type] = self.coefficients[cell_type].select_rows(rows);
+        self.spread.iter_mut().for_each(|spread| pick(&mut spread.sd[cell_type], rows));
+        self.smooth.iter_mut().for_each(|smooth| pick(&mut smooth.cell_types[cell_type].curves, rows));
+    }
+
+    /// The term of a cell that has these levels of the model's covariates, or its part in a smooth effect.
     pub fn term(&self, covariates: &[Covariate], levels: &[u32]) -> usize {
         self.covariates.iter().fold(0, |term, &at| term * covariates[at].levels.len() + levels[at] as usize)
     }

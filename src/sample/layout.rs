@@ -8,6 +8,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::model::Parameters;
 use crate::random::{Streams, multinomial};
+use crate::smooth::Point;
 
 const MAX_CELLS: u64 = 100_000_000_000;
 
@@ -27,6 +28,7 @@ pub(super) struct Layout {
     pub(super) runs: Vec<(u64, usize)>,
     /// For each cell, if the request gave them.
     pub(super) size_factors: Vec<f32>,
+    pub(super) positions: Vec<Point>,
 }
 
 impl Layout {
@@ -103,7 +105,7 @@ impl Layout {
         let n_cells = table.cell_type.len();
         ensure!(
             table.levels.iter().all(|column| column.len() == n_cells)
-                && [0, n_cells].contains(&table.size_factor.len()),
+                && [table.size_factor.len(), table.position.len()].iter().all(|len| [0, n_cells].contains(len)),
             "the columns of the cell table differ in length"
         );
         for (cell, size) in table.size_factor.iter().enumerate() {
@@ -112,7 +114,8 @@ impl Layout {
                 "the size factor in row {cell} is {size}; it must lie from 1e-9 to 1e9"
             );
         }
-        let mut layout = Self { size_factors: table.size_factor.clone(), ..Self::default() };
+        let mut layout =
+            Self { size_factors: table.size_factor.clone(), positions: table.position.clone(), ..Self::default() };
         let mut known = HashMap::new();
         for (cell, &cell_type) in table.cell_type.iter().enumerate() {
             let group = Group {
@@ -123,6 +126,10 @@ impl Layout {
                 group.cell_type < model.cell_types.len() && model.are_levels(&group.levels),
                 "row {cell} of the cell table needs one of the model's cell types, and a level of each covariate"
             );
+            if let Some(&point) = table.position.get(cell) {
+                let part = model.smooth().map_or(0, |(effect, _)| effect.term(&model.covariates, &group.levels));
+                model.ensure_in_range(cell, part, point)?;
+            }
             if let Some(&index) = known.get(&group) {
                 layout.push_run(index, 1);
             } else {

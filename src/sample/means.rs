@@ -32,10 +32,10 @@ impl TypeGenes {
         }
     }
 
-    /// For a cell of size one at the fitted depth.
+    /// For a cell of size one at the fitted depth, before its position.
     pub(super) fn fill_log_means(&self, model: &Parameters, group: &Group, log_means: &mut Vec<f32>) {
         log_means.clone_from(&self.log_means);
-        for effect in &model.effects {
+        for effect in model.effects.iter().filter(|effect| effect.smooth.is_none()) {
             let term = effect.term(&model.covariates, &group.levels);
             let coefficients = effect.coefficients[group.cell_type].column(term);
             log_means.iter_mut().zip(coefficients).for_each(|(log_mean, coefficient)| *log_mean += coefficient);

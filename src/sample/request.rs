@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::smooth::Point;
+
 /// The covariates of cells, column by column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -12,6 +14,8 @@ pub struct CellTable {
     pub levels: Vec<Vec<u32>>,
     /// Multiplies the mean of every gene. In a request, leave it empty to have it drawn.
     pub size_factor: Vec<f32>,
+    /// Empty unless the model has positions. In a request, leave it empty to have them drawn.
+    pub position: Vec<Point>,
 }
 
 impl CellTable {
@@ -19,6 +23,7 @@ impl CellTable {
         self.cell_type.extend(&other.cell_type);
         self.levels.iter_mut().zip(&other.levels).for_each(|(column, more)| column.extend(more));
         self.size_factor.extend(&other.size_factor);
+        self.position.extend(&other.position);
     }
 }
 

@@ -1,0 +1,120 @@
+//! The functions that all genes of a patch share, ordered from smooth to rough (Demmler and Reinsch).
+
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{Mat, Par, Side};
+
+use super::patch::Stencil;
+use super::{Patch, Point};
+
+/// The penalty on slope, against that on curvature, over a patch of length one. It shrinks noisy lines to flat ones.
+const CURVE_TENSION: f64 = 4.0;
+/// Tissues have thin layers, whose detail fades more slowly than that of a trajectory.
+const SURFACE_TENSION: f64 = 300.0;
+const MAX_FUNCTIONS: usize = 120;
+/// Functions whose prior variance is a smaller share of the first's are not determined by the cells.
+const MIN_VARIANCE: f64 = 1e-8;
+
+pub(super) struct Basis {
+    /// At the mean position of the cells in each bin. Empty bins are left out.
+    pub(super) stencils: Vec<Stencil>,
+    /// Bins x functions. The first is constant; over the cells the others have mean zero, variance one and no correlation.
+    pub(super) values: Mat<f64>,
+    /// Terms x functions: each as a spline, up to a constant.
+    pub(super) splines: Mat<f64>,
+    /// The prior variance of each function's coefficient, falling from one. That of the constant is infinite.
+    pub(super) variances: Vec<f64>,
+    /// How many of the functions, the constant included, the test for variation looks at.
+    pub(super) n_tested: usize,
+}
+
+impl Basis {
+    /// Also returns the bin of each point.
+    pub(super) fn new(patch: &Patch, points: &[Point]) -> (Self, Vec<usize>) {
+        let is_curve = patch.segments[1] == 0;
+        let steps = patch.segments.map(|segments| (segments * if is_curve { 8 } else { 2 }).max(1));
+        let mut bin_of_slot = vec![None; (steps[0] * steps[1]) as usize];
+        let mut bins: Vec<(Point, f64)> = Vec::new();
+        let place = |&point: &Point| {
+            let bin = *bin_of_slot[patch.bounds.bin(point, steps)].get_or_insert_with(|| {
+                bins.push(Default::default());
+                bins.len() - 1
+            });
+            let ([x, y], n_cells) = bins[bin];
+            bins[bin] = ([x + point[0], y + point[1]], n_cells + 1.0);
+            bin
+        };
+        let bin_of_point = points.iter().map(place).collect();
+        let stencils: Vec<_> = bins.iter().map(|(sum, n_cells)| patch.stencil(sum.map(|x| x / n_cells))).collect();
+        let shares: Vec<_> = bins.iter().map(|(_, n_cells)| n_cells / points.len() as f64).collect();
+
+        let design = centred_design(&stencils, &shares, patch.n_terms());
+        let mut functions = by_smoothness(&design, &shares, penalty(patch.shape())).unwrap_or_default();
+        // More than this could follow single cells.
+        functions.truncate(MAX_FUNCTIONS.min(points.len() / 2));
+        let splines = Mat::from_fn(patch.n_terms(), functions.len() + 1, |term, at| {
+            at.checked_sub(1).map_or(0.0, |at| functions[at].1[term])
+        });
+        let mut values = &design * &splines;
+        values.col_as_slice_mut(0).fill(1.0);
+        let variances = functions.iter().map(|function| function.0 / functions[0].0);
+        let variances: Vec<_> = [f64::INFINITY].into_iter().chain(variances).collect();
+        let n_tested = variances.len().min(1 + (points.len() / 5).min(if is_curve { 5 } else { 20 }));
+        (Self { stencils, values, splines, variances, n_tested }, bin_of_point)
+    }
+}
+
+/// Bins x terms, each term with mean zero over the cells.
+fn centred_design(stencils: &[Stencil], shares: &[f64], n_terms: usize) -> Mat<f64> {
+    let mut design = Mat::zeros(stencils.len(), n_terms);
+    for (bin, stencil) in stencils.iter().enumerate() {
+        stencil.iter().for_each(|&(term, weight)| design[(bin, term)] += f64::from(weight));
+    }
+    for term in 0..n_terms {
+        let values = design.col_as_slice_mut(term);
+        let mean: f64 = values.iter().zip(shares).map(|(value, share)| value * share).sum();
+        values.iter_mut().for_each(|value| *value -= mean);
+    }
+    design
+}
+
+/// The squared differences of the coefficients: a thin plate under tension.
+fn penalty([width, height]: [usize; 2]) -> Mat<f64> {
+    let tension = if height == 1 { CURVE_TENSION } else { SURFACE_TENSION } / (width.max(height) as f64).powi(2);
+    let differences: [(f64, &[(usize, usize, f64)]); 5] = [
+        (tension, &[(0, 0, -1.0), (1, 0, 1.0)]),
+        (tension, &[(0, 0, -1.0), (0, 1, 1.0)]),
+        (1.0, &[(0, 0, 1.0), (1, 0, -2.0), (2, 0, 1.0)]),
+        (1.0, &[(0, 0, 1.0), (0, 1, -2.0), (0, 2, 1.0)]),
+        (2.0, &[(0, 0, 1.0), (1, 0, -1.0), (0, 1, -1.0), (1, 1, 1.0)]),
+    ];
+    let n_terms = width * height;
+    // A penalty on the constant makes it invertible, and changes nothing because the design is centred.
+    let mut penalty = Mat::full(n_terms, n_terms, 1.0 / n_terms as f64);
+    for term in 0..n_terms {
+        let fits = |&(x, y, _): &(usize, usize, f64)| term % width + x < width && term / width + y < height;
+        for (weight, difference) in differences.iter().filter(|(_, difference)| difference.iter().all(fits)) {
+            for (x, y, factor) in *difference {
+                for (other_x, other_y, other) in *difference {
+                    penalty[(term + y * width + x, term + other_y * width + other_x)] += weight * factor * other;
+                }
+            }
+        }
+    }
+    penalty
+}
+
+/// The splines of variance one that diagonalise the penalty, each after the reciprocal of its penalty.
+fn by_smoothness(design: &Mat<f64>, shares: &[f64], penalty: Mat<f64>) -> Option<Vec<(f64, Vec<f64>)>> {
+    let root = penalty.llt(Side::Lower).ok()?;
+    let mut whitened =
+        Mat::from_fn(design.ncols(), design.nrows(), |term, bin| design[(bin, term)] * shares[bin].sqrt());
+    solve_lower_triangular_in_place(root.L(), whitened.as_mut(), Par::Seq);
+    let eigen = (&whitened * whitened.transpose()).self_adjoint_eigen(Side::Lower).ok()?;
+    let mut splines = eigen.U().to_owned();
+    solve_upper_triangular_in_place(root.L().transpose(), splines.as_mut(), Par::Seq);
+    let variances = eigen.S().column_vector();
+    let floor = MIN_VARIANCE * variances[design.ncols() - 1].max(1e-3);
+    let function =
+        |at: usize| (variances[at], splines.col_as_slice(at).iter().map(|x| x / variances[at].sqrt()).collect());
+    Some((0..design.ncols()).rev().take_while(|&at| variances[at] > floor).map(function).collect())
+}
