@@ -100,7 +100,7 @@ def test_null_genes_have_uniform_p_values_and_mostly_flat_curves(fitted, request
     tests = request.getfixturevalue(fitted).curve_tests()
     assert stats.kstest(tests["p_value"][NULL], "uniform").pvalue > 0.001
     assert (tests["q_value"][NULL] < 0.05).sum() <= 2
-    assert (tests["status"][NULL] == "flat").mean() > 0.6
+    assert tests["edf"][NULL].median() < 0.1
     assert tests["q_value"].iloc[0] < 1e-20
     assert tests["status"]["rare"] == "too_rare"
     assert np.isnan(tests["p_value"]["rare"])

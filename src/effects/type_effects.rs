@@ -6,9 +6,10 @@ use super::groupings::Groupings;
 use super::pseudobulk::{Pseudobulk, SampleSizes, Structure};
 use super::{Design, spread};
 use crate::counts::Columns;
+use crate::fit::GeneTotal;
 use crate::math::lanes;
 use crate::model::{BATCH, CONDITION, Sample};
-use crate::smooth::TypeCurves;
+use crate::smooth::{TypeCurves, hints};
 use crate::{Control, Matrix, Result};
 
 /// In natural logarithms. A gene that one condition never shows gets no further than this.
@@ -32,18 +33,21 @@ pub(crate) struct TypeEffects<'a> {
     pub(super) genes: Vec<u32>,
     pub(super) effects: Vec<TypeEffect>,
     pub(super) curves: Option<TypeCurves<'a>>,
+    /// The pilot's cells that were sampled.
+    cells: Vec<u32>,
     /// Among the type's samples.
     sample_of_cell: Vec<u32>,
 }
 
 impl<'a> TypeEffects<'a> {
     /// `cells` are the pilot's cells that `columns` holds, and `sizes` their positive library sizes over the mean.
+    /// `totals` are those of all types.
     pub(crate) fn new(
         design: &Design<'a>,
         cells: &[u32],
         sizes: &[f32],
         columns: &Columns,
-        genes: Vec<u32>,
+        (totals, cell_type): (&[Vec<GeneTotal>], usize),
         control: &Control,
     ) -> Result<Self> {
         let mut present: Vec<usize> = cells.iter().map(|&cell| design.sample_of_cell[cell as usize] as usize).collect();
@@ -52,12 +56,13 @@ impl<'a> TypeEffects<'a> {
         present.dedup();
         let sample_of_cell: Vec<u32> =
             sample_of_cell.iter().map(|sample| present.partition_point(|other| other < sample) as u32).collect();
+        let genes = totals[cell_type].iter().map(|total| total.gene).collect();
         let curves = design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells));
-        let mut fitted = Self { genes, effects: Vec::new(), curves, sample_of_cell };
+        let mut fitted = Self { genes, effects: Vec::new(), curves, cells: cells.to_vec(), sample_of_cell };
         for round in 1..=design.curve_rounds().max(1) {
             if let Some(mut curves) = fitted.curves.take() {
                 let exposures = |row| fitted.at_levels(sizes, |effect, term| effect.coefficients.get(row, term));
-                curves.fit(columns, &fitted.genes, sizes, exposures, control)?;
+                curves.fit(columns, &fitted.genes, &hints(totals, cell_type), sizes, exposures, control)?;
                 fitted.curves = Some(curves);
             }
             if !design.effects.is_empty() && (round == 1 || round < design.curve_rounds()) {
@@ -125,6 +130,11 @@ impl<'a> TypeEffects<'a> {
         };
         let by_sample: Vec<f32> = design.samples.iter().map(depth).collect();
         cells.iter().map(|&cell| by_sample[design.sample_of_cell[cell as usize] as usize]).collect()
+    }
+
+    /// The size of each sampled cell over the mean one at its position.
+    pub(crate) fn beyond_position(&self, sizes: &[f32]) -> Vec<f32> {
+        self.cells.iter().zip(sizes).map(|(&cell, size)| size / self.usual_size(cell)).collect()
     }
 
     /// Each cell's size times the effects on a gene over their mean, and that mean. Nothing without effects.

@@ -10,6 +10,8 @@ use super::{Patch, Point};
 const CURVE_TENSION: f64 = 4.0;
 /// Tissues have thin layers, whose detail fades more slowly than that of a trajectory.
 const SURFACE_TENSION: f64 = 300.0;
+/// The powers of the penalty that a gene may have. A large but simple trend takes the higher, and gains no wiggles.
+pub(super) const ROUGHNESSES: [f64; 2] = [1.0, 1.7];
 const MAX_FUNCTIONS: usize = 120;
 /// Functions whose prior variance is a smaller share of the first's are not determined by the cells.
 const MIN_VARIANCE: f64 = 1e-8;
@@ -21,8 +23,8 @@ pub(super) struct Basis {
     pub(super) values: Mat<f64>,
     /// Terms x functions: each as a spline, up to a constant.
     pub(super) splines: Mat<f64>,
-    /// The prior variance of each function's coefficient, falling from one. That of the constant is infinite.
-    pub(super) variances: Vec<f64>,
+    /// By roughness, the prior variance of each function's coefficient: infinite for the constant, then falling from one.
+    pub(super) variances: [Vec<f64>; ROUGHNESSES.len()],
     /// How many of the functions, the constant included, the test for variation looks at.
     pub(super) n_tested: usize,
 }
@@ -56,9 +58,11 @@ impl Basis {
         });
         let mut values = &design * &splines;
         values.col_as_slice_mut(0).fill(1.0);
-        let variances = functions.iter().map(|function| function.0 / functions[0].0);
-        let variances: Vec<_> = [f64::INFINITY].into_iter().chain(variances).collect();
-        let n_tested = variances.len().min(1 + (points.len() / 5).min(if is_curve { 5 } else { 20 }));
+        let variances = ROUGHNESSES.map(|power| {
+            let falling = functions.iter().map(|function| (function.0 / functions[0].0).powf(power));
+            [f64::INFINITY].into_iter().chain(falling).collect()
+        });
+        let n_tested = values.ncols().min(1 + (points.len() / 5).min(if is_curve { 5 } else { 20 }));
         (Self { stencils, values, splines, variances, n_tested }, bin_of_point)
     }
 }

@@ -6,14 +6,18 @@
 
 mod basis;
 mod gene;
+mod hints;
 mod likelihood;
 mod patch;
 mod positions;
+mod prior;
 mod reading;
+mod regression;
 mod type_curves;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use hints::hints;
 pub(crate) use likelihood::log_likelihood;
 pub use patch::{Bounds, Patch, Point};
 pub use positions::{Positions, Space};
@@ -69,7 +73,7 @@ pub enum CurveStatus {
     /// Flat, because too few cells express the gene.
     #[default]
     TooRare,
-    /// Flat, because a curve fits no better.
+    /// Flat, because the counts give no reason for a curve.
     Flat,
     /// Made flat by an edit.
     Flattened,

@@ -2,16 +2,21 @@
 
 use std::ops::Range;
 
+use faer::{Mat, RowRef};
 use rayon::prelude::*;
 
 use super::basis::Basis;
-use super::gene::{self, Sums};
+use super::gene;
 use super::patch::value;
+use super::prior::Prior;
+use super::regression::Sums;
 use super::{Bounds, Curve, Patch, Positions, TypeSmooth};
 use crate::counts::{Column, Columns};
 use crate::math::lanes;
 use crate::{Control, Matrix, Result, memory};
 
+/// The priors are learned from about this many genes.
+const PRIOR_GENES: usize = 2000;
 /// Sizes are fitted as if they were a gene with this mean count.
 const COUNTS_PER_SIZE: f32 = 1e4;
 
@@ -55,18 +60,33 @@ impl<'a> TypeCurves<'a> {
         &mut self,
         columns: &Columns,
         genes: &[u32],
+        hints: &Mat<f32>,
         sizes: &[f32],
         exposures: impl Fn(usize) -> Option<Vec<f32>> + Sync,
         control: &Control,
     ) -> Result<()> {
         let shared = self.without_counts(sizes);
-        let fit_gene = |(row, &gene): (usize, &u32)| {
+        let bins_of = |row: usize| {
             let own = exposures(row);
             let mut bins = own.as_ref().map_or_else(|| shared.clone(), |own| self.without_counts(own));
-            self.add_counts(&mut bins, columns.column(gene as usize), own.as_deref().unwrap_or(sizes));
-            control.advance(1).map(|()| self.fit_bins(&bins))
+            self.add_counts(&mut bins, columns.column(genes[row] as usize), own.as_deref().unwrap_or(sizes));
+            bins
         };
-        self.genes = genes.par_iter().enumerate().map(fit_gene).collect::<Result<_>>()?;
+        let evidence_of = |row: usize| {
+            let bins = bins_of(row);
+            let evidence = self.parts.iter().map(|part| gene::evidence(&part.basis, &bins[part.bins.clone()]));
+            control.check().map(|()| (hints.row(row), evidence.collect()))
+        };
+        let rows = || (0..genes.len()).into_par_iter();
+        let sampled = rows().step_by((genes.len() / PRIOR_GENES).max(1));
+        let sampled: Vec<(_, Vec<_>)> = sampled.map(evidence_of).collect::<Result<_>>()?;
+        let prior = |(at, part): (usize, &Part)| {
+            let genes = sampled.iter().filter_map(|(hints, evidence)| Some((*hints, evidence[at].as_ref()?)));
+            Prior::new(&part.basis, &genes.collect::<Vec<_>>())
+        };
+        let priors: Vec<_> = self.parts.iter().enumerate().map(prior).collect();
+        let fit_gene = |row: usize| control.advance(1).map(|()| self.fit_bins(&priors, hints.row(row), &bins_of(row)));
+        self.genes = rows().map(fit_gene).collect::<Result<_>>()?;
         Ok(())
     }
 
@@ -77,7 +97,11 @@ impl<'a> TypeCurves<'a> {
             (0..).zip(sizes).map(|(cell, size)| [cell, (COUNTS_PER_SIZE * size / mean) as u32]).collect();
         let mut bins = self.without_counts(&ones);
         self.add_counts(&mut bins, &column, &ones);
-        let (_, spline) = self.fit_bins(&bins);
+        let (_, spline) = self.fit_bins(
+            &Vec::from_iter(self.parts.iter().map(|part| Prior::new(&part.basis, &[]))),
+            RowRef::from_slice(&[]),
+            &bins,
+        );
         for Part { patch, bins: own, terms, .. } in &mut self.parts {
             // One made-up cell of the usual size keeps a part with a few cells from getting their sizes.
             let (sum, n_cells) = (bins[own.clone()].iter())
@@ -147,10 +171,10 @@ impl<'a> TypeCurves<'a> {
         }
     }
 
-    fn fit_bins(&self, bins: &[Sums]) -> (Curve, Vec<f32>) {
+    fn fit_bins(&self, priors: &[Prior], hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curve, Vec<f32>) {
         let (mut curve, mut spline) = (Curve::default(), Vec::new());
-        for part in &self.parts {
-            let (own, terms) = gene::fit(&part.basis, &bins[part.bins.clone()]);
+        for (part, prior) in self.parts.iter().zip(priors) {
+            let (own, terms) = gene::fit(&part.basis, prior, hints, &bins[part.bins.clone()]);
             curve.add(own);
             if let Some(terms) = terms {
                 spline.resize(self.n_terms(), 0.0);
