@@ -18,6 +18,7 @@ const GENTLE_RISE: f64 = 1.0;
 /// In natural logarithms: how far a curve may go below its mean, and above the highest bin that has cells.
 const MAX_FALL: f32 = 9.0;
 const MAX_OVERSHOOT: f32 = 1.0;
+const MAX_CLAMPS: usize = 30;
 
 fn at_flat<'a>(basis: &'a Basis, bins: &'a [Sums]) -> Option<Regression<'a>> {
     let positives: f64 = bins.iter().map(|bin| bin.positives).sum();
@@ -56,8 +57,14 @@ pub(super) fn fit(basis: &Basis, prior: &Prior, hints: RowRef<'_, f32>, bins: &[
 fn spline(basis: &Basis, bins: &[Sums], coefficients: ColRef<'_, f64>) -> Vec<f32> {
     let terms = basis.splines.subcols(0, coefficients.nrows()) * coefficients;
     let mut spline: Vec<f32> = terms.iter().map(|&term| term as f32).collect();
-    let highest = basis.stencils.iter().map(|stencil| value(stencil, &spline)).fold(f32::MIN, f32::max);
-    spline.iter_mut().for_each(|term| *term = (*term - highest).clamp(-2.0 * MAX_FALL, MAX_OVERSHOOT));
+    // Lowering a coefficient may lower the highest bin, and with it the bound.
+    for _ in 0..MAX_CLAMPS {
+        let highest = basis.stencils.iter().map(|stencil| value(stencil, &spline)).fold(f32::MIN, f32::max);
+        spline.iter_mut().for_each(|term| *term = (*term - highest).clamp(-2.0 * MAX_FALL, MAX_OVERSHOOT));
+        if highest.abs() < 0.01 {
+            break;
+        }
+    }
     let expected = |(stencil, bin): (_, &Sums)| bin.exposure * f64::from(lanes::exp(value(stencil, &spline)));
     let mean =
         basis.stencils.iter().zip(bins).map(expected).sum::<f64>() / bins.iter().map(|bin| bin.exposure).sum::<f64>();
