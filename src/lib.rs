@@ -33,6 +33,7 @@ pub mod mixture;
 pub mod model;
 mod random;
 pub mod sample;
+pub mod smooth;
 mod thin;
 pub mod zeros;
 

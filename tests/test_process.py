@@ -44,7 +44,9 @@ def test_ctrl_c_stops_a_fit_between_blocks():
             time.sleep(0.001)
             yield np.zeros(1, np.uintp), np.zeros(0, np.int32), np.zeros(0, np.int32), 1
 
-    interrupt(lambda: _core.fit(endless_blocks(), ["g"], (["all"], np.zeros(1, np.uint32)), [None] * 3, {}, None), 0.2)
+    interrupt(
+        lambda: _core.fit(endless_blocks(), ["g"], (["all"], np.zeros(1, np.uint32)), [None] * 3, None, {}, None), 0.2
+    )
 
 
 @pytest.mark.parametrize("viewer", ["terminal", "notebook", "pipe"])

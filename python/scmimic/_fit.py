@@ -1,5 +1,6 @@
 """Fitting a model to real counts."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from ._arguments import Rng, number, one_of, optional_number, seed_of, whole_num
 from ._counts import CountData, Counts
 from ._labels import LabelData, Labels, labels_of
 from ._model import Model
+from ._positions import PositionData, columns_named, positions_of
 
 METHODS = ("factor", "scdesign2", "scdesign")
 FAMILIES = ("auto", "poisson", "zip", "nb", "zinb")
@@ -22,6 +24,10 @@ def fit(
     condition: LabelData | None = None,
     batch: LabelData | None = None,
     donor: LabelData | None = None,
+    pseudotime: PositionData | None = None,
+    lineage_weights: Sequence[str] | None = None,
+    spatial: PositionData | None = None,
+    section: LabelData | None = None,
     method: Literal["factor", "scdesign2", "scdesign"] = "factor",
     layer: str | None = None,
     round_counts: bool = False,
@@ -47,10 +53,19 @@ def fit(
         A column of `obs`, or a label for each cell.
     find_groups
         Without `cell_type`, split the cells as `refine` does, and warn if there are several groups.
-        False keeps them as one population, "all".
+        False keeps them as one population, "all", as does a fit with positions.
     condition, batch, donor
         Further columns or labels, whose effects on each gene are learned. The first condition (its first category,
         or else the first in sorted order) is the reference. Donors may be nested in conditions or paired.
+    pseudotime
+        A column of `obs` or a number for each cell: each gene's mean becomes a smooth curve along it, in each type.
+        Several columns are lineages, with NaN where a cell is not on one.
+    lineage_weights
+        A column for each lineage: the chance that a cell is put on it. By default its lineages are equally likely.
+    spatial
+        A key of `obsm`, two columns of `obs`, or cells x 2 coordinates: each gene's mean becomes a smooth surface.
+    section
+        A column or labels, if the coordinates are from several sections. Each gets its own surfaces.
     method
         "factor" gives each cell a size, ties all genes together through a few factors, and lets the types borrow
         from each other. "scdesign2" is the method of Sun et al. (2021). "scdesign" is that of Li and Li
@@ -97,14 +112,18 @@ def fit(
         "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
     }
     columns: dict[str, LabelData | None] = {"condition": condition, "batch": batch, "donor": donor}
-    counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type, *columns.values()])
+    labelled = [cell_type, section, *columns.values(), *columns_named(pseudotime, lineage_weights, spatial)]
+    counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=labelled)
     if cell_type is not None:
         cell_types = labels_of(counts.obs, cell_type, "cell_type")
-    elif find_groups:
+    elif find_groups and pseudotime is None and spatial is None:
         from ._refine import found_groups
 
         cell_types = found_groups(counts, seed, has_covariates=any(each is not None for each in columns.values()))
     else:
         cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
     covariates = [None if labels is None else labels_of(counts.obs, labels, name) for name, labels in columns.items()]
-    return Model(_core.fit(counts, counts.genes.tolist(), cell_types, covariates, options, n_threads))
+    positions = positions_of(
+        adata, counts.obs, pseudotime=pseudotime, lineage_weights=lineage_weights, spatial=spatial, section=section
+    )
+    return Model(_core.fit(counts, counts.genes.tolist(), cell_types, covariates, positions, options, n_threads))

@@ -1,7 +1,7 @@
 """A label for each cell, from a column name or an array."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ def labels_of(obs: pd.DataFrame, labels: LabelData, argument: str) -> Labels:
             raise KeyError(f"{argument}={labels!r} is not a column of the cell table, which has {listing(obs.columns)}")
         labels = obs[labels]
     elif isinstance(labels, pd.Series):
-        labels = _aligned(labels, obs.index, argument)
+        labels = aligned(labels, obs.index, argument)
     if np.ndim(labels) != 1:  # type: ignore[arg-type]
         raise TypeError(f"{argument} must be a column name or one label for each cell")
     categorical = pd.Categorical(labels)  # type: ignore[arg-type]
@@ -44,7 +44,7 @@ def labels_of(obs: pd.DataFrame, labels: LabelData, argument: str) -> Labels:
     return Labels(list(names), code_of_category.astype(np.uint32)[categorical.codes])
 
 
-def _aligned(labels: "pd.Series[str]", cells: "pd.Index[str]", argument: str) -> "pd.Series[str]":
+def aligned(labels: "pd.Series[Any]", cells: "pd.Index[str]", argument: str) -> "pd.Series[Any]":
     """A Series that is indexed by cell names is matched by name, not by position."""
     if labels.index.equals(cells) or not (labels.index.inferred_type == cells.inferred_type == "string"):
         return labels

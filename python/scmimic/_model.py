@@ -7,13 +7,14 @@ from anndata import AnnData
 
 from . import _core, _scdesign
 from ._arguments import Rng, listing, seed_of
+from ._curves import Curves
 from ._edits import Edits
 from ._files import naming
 from ._request import CellRequest, RequestOptions, build_request, n_cells_in
 from ._simulation import Simulation
 
 
-class Model(Edits):
+class Model(Edits, Curves):
     """A fitted model, from `fit` or `load`. It never changes: an edit returns a new one."""
 
     effect_scores = _scdesign.effect_scores
@@ -37,6 +38,7 @@ class Model(Edits):
         n_cells
             A number, a mapping from cell types to numbers, or a DataFrame with a row for each cell, whose order is
             kept. Its columns are `cell_type`, the model's `covariates` and, if wanted, `size_factor`.
+            With positions it also needs `pseudotime` (or the fitted columns), or `spatial_x` and `spatial_y`.
         proportions
             With a number of cells: the share of each type, in place of the fitted ones.
         exact_shares
@@ -58,6 +60,7 @@ class Model(Edits):
         `size_factor` (float32); `uns["scmimic"]` has the `seed`, `depth_factor`, `method` and `version`.
         `varm` has the model's true fold changes, if any. `obsm["expected_counts"]` (float32) has a column for each
         gene asked for, as listed in `uns["scmimic"]["expected_genes"]`.
+        Positions are in `obs["pseudotime"]` or `obsm["spatial"]` (float64).
         """
         if options.get("exact_total") or self.method == "scdesign":
             # Planning an exact total takes a pass over all cells, so first see that they fit.

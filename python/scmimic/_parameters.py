@@ -17,7 +17,7 @@ class Parameters:
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
-        return self._handle.summary()
+        return {**self._handle.summary(), "smooth": _core.smooth_summary(self._handle)}
 
     @cached_property
     def genes(self) -> "pd.Index[str]":
@@ -35,7 +35,7 @@ class Parameters:
 
     @property
     def effects(self) -> list[str]:
-        """The effects on the mean: fitted "condition" or planted "de", "batch", "donor", and "response"."""
+        """On the mean: fitted "condition" or planted "de", "batch", "donor", "response", and those of position."""
         return [name for name, _ in self._summary["effects"]]
 
     @property

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ._arguments import listing, number, whole_number
 from ._labels import labels_of
+from ._positions import placed
 
 CellRequest: TypeAlias = "int | Mapping[Any, int] | pd.Series[int] | pd.DataFrame"
 
@@ -82,16 +83,18 @@ def _table(summary: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     if idle := [name for name in ("condition", "batch", "donor") if name in table and name not in known]:
         warnings.warn(f"the model has no {listing(idle)}, so the table's labels for that have no effect", stacklevel=6)
     cell_types = [cell_type["name"] for cell_type in summary["cell_types"]]
+    table, points = placed(summary, table)
     return {
-        "cell_type": _codes(table, "cell_type", cell_types),
-        "levels": [_codes(table, covariate["name"], covariate["levels"]) for covariate in summary["covariates"]],
+        "position": points.tolist(),
+        "cell_type": codes_of(table, "cell_type", cell_types),
+        "levels": [codes_of(table, covariate["name"], covariate["levels"]) for covariate in summary["covariates"]],
         "size_factor": table["size_factor"].to_numpy(np.float64, na_value=np.nan).tolist()
         if "size_factor" in table
         else [],
     }
 
 
-def _codes(table: pd.DataFrame, column: str, levels: list[str]) -> list[int]:
+def codes_of(table: pd.DataFrame, column: str, levels: list[str]) -> list[int]:
     if column not in table:
         if len(levels) == 1:
             return [0] * len(table)

@@ -57,7 +57,10 @@ class Simulation:
         block = self.plan.collect(start, stop, self.n_threads)
         obs = self._label_table([block["cell_type"], *block["levels"]], start * self.plan.cells_per_block)
         obs["size_factor"] = block["size_factor"]
-        obsm = {}
+        points = block["position"].reshape(-1, 2)
+        if "pseudotime" in self.model.effects:
+            obs["pseudotime"] = points[:, 0]
+        obsm: dict[str, NDArray[Any]] = {"spatial": points} if "spatial" in self.model.effects else {}
         if self.expected_genes:
             obsm["expected_counts"] = self.plan.expected_counts(start, stop, self.expected_genes, self.n_threads).T
         return Chunk(Rows(*block["counts"]).to_scipy(), obs, obsm)

@@ -43,10 +43,8 @@ impl Model {
             let CellType { genes, copula, mixture, .. } = model.cell_types[first].clone();
             (model.cell_types[second].genes, model.cell_types[second].copula) = (genes, copula);
             model.cell_types[second].mixture = mixture;
-            for effect in &mut model.effects {
-                effect.coefficients[second] = effect.coefficients[first].clone();
-                effect.spread.iter_mut().for_each(|spread| spread.sd[second] = spread.sd[first].clone());
-            }
+            let sources: Vec<_> = (0..self.cell_types.len()).map(|at| if at == second { first } else { at }).collect();
+            model.effects.iter_mut().for_each(|effect| effect.select_types(&sources));
             for (side, &index) in indices.iter().enumerate() {
                 model.set_marginals(index, pairs.iter().map(|(gene, pair)| (*gene, pair[side])));
             }

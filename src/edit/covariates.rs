@@ -19,11 +19,16 @@ impl Model {
             self.effects.iter().map(|effect| effect.name.as_str()).filter(|&name| self.covariate(name).is_none()),
         );
         position_of("effect", name, names.into_iter())?;
+        if self.smooth().is_some_and(|(effect, _)| effect.name == name) {
+            // The effect also holds the positions, which stay.
+            return self.with_flat(&Vec::from_iter(0..self.genes.len()));
+        }
         let covariate = self.covariate(name);
         self.edit(|model| {
-            model
-                .effects
-                .retain(|effect| effect.name != name && covariate.is_none_or(|at| !effect.covariates.contains(&at)));
+            model.effects.retain(|effect| {
+                effect.smooth.is_some()
+                    || effect.name != name && covariate.is_none_or(|at| !effect.covariates.contains(&at))
+            });
             Ok(())
         })
     }

@@ -79,7 +79,7 @@ impl Model {
             let states = Covariate::new(STATE, (1..=path.n_states).map(|state| format!("state{state}")));
             let covariates = vec![model.add_covariate(states, None, |_, _| true)?];
             let coefficients = self.cell_types.iter().map(of_type).collect();
-            model.effects.push(Effect { name: STATE.into(), covariates, coefficients, spread: None });
+            model.effects.push(Effect::new(STATE, covariates, coefficients));
             Ok(())
         })
     }

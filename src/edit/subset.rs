@@ -13,10 +13,7 @@ impl Model {
         }
         self.edit(|model| {
             model.cell_types = pick(&model.cell_types, &kept);
-            for effect in &mut model.effects {
-                effect.coefficients = pick(&effect.coefficients, &kept);
-                effect.spread.iter_mut().for_each(|spread| spread.sd = pick(&spread.sd, &kept));
-            }
+            model.effects.iter_mut().for_each(|effect| effect.select_types(&kept));
             for sample in &mut model.samples {
                 sample.composition = pick(&sample.composition, &kept);
                 sample.share *= sample.composition.iter().sum::<f64>();
@@ -55,12 +52,6 @@ impl Parameters {
         let of_type = &mut self.cell_types[cell_type];
         (of_type.genes, of_type.copula) = (genes, of_type.copula.select(&old));
         of_type.mixture = of_type.mixture.as_ref().map(|mixture| mixture.select(&old, &of_type.genes));
-        for effect in &mut self.effects {
-            effect.coefficients[cell_type] = effect.coefficients[cell_type].select_rows(&old);
-            if let Some(spread) = &mut effect.spread {
-                let sd = &mut spread.sd[cell_type];
-                *sd = old.iter().map(|position| position.map_or(0.0, |position| sd[position])).collect();
-            }
-        }
+        self.effects.iter_mut().for_each(|effect| effect.select_genes(cell_type, &old));
     }
 }

@@ -10,6 +10,7 @@ use crate::counts::{Column, Columns};
 use crate::effects::TypeEffects;
 use crate::marginal::{Exposures, FamilyChoice, Histogram, estimate};
 use crate::model::Gene;
+use crate::smooth::{Goodness, log_likelihood};
 use crate::{ChiSquare, Control, Marginal, Result, Status};
 
 const GENES_PER_TASK: usize = 128;
@@ -20,7 +21,7 @@ pub(crate) struct TypeCells<'a> {
     /// The positive size factor of each.
     pub(crate) sizes: Vec<f32>,
     exposures: Exposures,
-    pub(super) effects: TypeEffects,
+    pub(super) effects: TypeEffects<'a>,
     /// Of all the type's cells.
     pub(crate) n_cells: usize,
     pub(crate) totals: &'a [GeneTotal],
@@ -30,7 +31,7 @@ impl<'a> TypeCells<'a> {
     pub(super) fn new(
         columns: Columns,
         sizes: Vec<f32>,
-        effects: TypeEffects,
+        effects: TypeEffects<'a>,
         n_cells: usize,
         totals: &'a [GeneTotal],
     ) -> Self {
@@ -56,6 +57,19 @@ impl<'a> TypeCells<'a> {
     /// A gene's mean count at an exposure of one, from all the type's cells.
     pub(crate) fn mean(&self, total: &GeneTotal) -> f64 {
         total.sum as f64 / (self.exposures.total() * self.n_cells as f64 / self.n_sampled() as f64)
+    }
+
+    /// Adds how well marginals, with their effects not yet removed, describe the sampled cells.
+    pub(super) fn add_goodness(&self, genes: &[Gene], goodness: &mut Goodness) {
+        let of_gene = |gene: &Gene| {
+            let own = self.effects.exposures(gene.index, &self.sizes);
+            log_likelihood(gene.marginal, self.column(gene.index), own.as_ref().map_or(&self.sizes, |own| &own.0))
+        };
+        let n_parameters =
+            |gene: &Gene| 1 + u8::from(gene.marginal.theta.is_finite()) + u8::from(gene.marginal.pi > 0.0);
+        goodness.log_likelihood += genes.par_iter().map(of_gene).collect::<Vec<_>>().iter().sum::<f64>();
+        goodness.n_parameters += genes.iter().map(|gene| f64::from(n_parameters(gene))).sum::<f64>();
+        goodness.n_cells += self.n_sampled() as u64;
     }
 
     /// Turns fitted means, which are averages over the pilot's samples, into means before any effect.

@@ -11,14 +11,17 @@ mod survey;
 
 use rayon::prelude::*;
 
+pub(crate) use factor::{NormalEquations, posteriors};
 pub use options::{FitOptions, Method};
 pub use pilot::{Labels, Pilot};
+pub(crate) use survey::GeneTotal;
 
 use crate::counts::{Columns, RowBlocks};
 use crate::effects::{self, Design, TypeEffects};
 use crate::error::ensure;
 use crate::model::{CellType, Parameters};
 use crate::random::Streams;
+use crate::smooth::Goodness;
 use crate::{Control, Copula, Model, Result};
 use cells::TypeCells;
 use survey::Survey;
@@ -33,6 +36,10 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
         options.method != Method::Scdesign || pilot.conditions.is_none(),
         "scDesign gives each state dropout rates of its own, so it takes no condition; make the conditions cell types"
     );
+    ensure!(
+        pilot.positions.is_none() || options.method != Method::Scdesign,
+        "the method \"scdesign\" cannot learn positions; use \"factor\" or \"scdesign2\""
+    );
     let members = pilot.cell_types.members("cell type")?;
     let design = Design::new(pilot)?;
     control.install(|| {
@@ -40,26 +47,32 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
         let chosen = subsample::choose(&members, &survey, options);
         let gathered = subsample::gather(counts, pilot, &chosen, &survey, control)?;
 
+        let n_seen: u64 = survey.totals.iter().map(|genes| genes.len() as u64).sum();
+        control.begin("Fitting effects", design.curve_rounds() * n_seen);
         let arrange = |(cell_type, rows): (usize, crate::counts::Csr)| {
             let columns = Columns::new(rows.rows(), control)?;
             let (totals, chosen) = (&survey.totals[cell_type], &chosen[cell_type]);
             let mut sizes = factor::relative_sizes(&survey.library_sizes_of(chosen));
-            let seen = totals.iter().map(|total| total.gene).collect();
-            let effects = TypeEffects::new(&design, chosen, &sizes, &columns, seen, control)?;
+            let effects = TypeEffects::new(&design, chosen, &sizes, &columns, (&survey.totals, cell_type), control)?;
             match options.method {
                 Method::Factor => {
                     sizes.iter_mut().zip(effects.depths(&design, chosen)).for_each(|(size, depth)| *size /= depth)
                 }
-                Method::Scdesign2 | Method::Scdesign => sizes.fill(1.0),
+                Method::Scdesign2 | Method::Scdesign => {
+                    sizes = chosen.iter().map(|&cell| effects.usual_size(cell)).collect()
+                }
             }
             Ok(TypeCells::new(columns, sizes, effects, members[cell_type].len(), totals))
         };
         let cells = gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
 
-        control.begin("Fitting", survey.totals.iter().map(|genes| 2 * genes.len() as u64).sum());
+        control.begin("Fitting", 2 * n_seen);
         let streams = Streams::new(options.seed, "fit");
         let without_batches = |cell_type: usize, of: &[u32]| -> Vec<u64> {
-            let sizes = survey.library_sizes_of(of).into_iter().zip(cells[cell_type].effects.depths(&design, of));
+            let effects = &cells[cell_type].effects;
+            let depths =
+                effects.depths(&design, of).into_iter().zip(of).map(|(depth, &cell)| depth * effects.usual_size(cell));
+            let sizes = survey.library_sizes_of(of).into_iter().zip(depths);
             sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
         };
         let mut fitted: Vec<_> = match options.method {
@@ -80,6 +93,10 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
                 .collect::<Result<_>>()?,
         };
 
+        let mut goodness = Goodness::default();
+        if pilot.positions.is_some() {
+            cells.iter().zip(&fitted).for_each(|(cells, (genes, ..))| cells.add_goodness(genes, &mut goodness));
+        }
         cells.iter().zip(&mut fitted).for_each(|(cells, (genes, ..))| cells.remove_effects(genes));
 
         let describe = |(cell_type, (genes, copula, mixture)): (usize, _)| CellType {
@@ -96,7 +113,7 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
         Model::new(Parameters {
             options: options.clone(),
             genes: pilot.genes.clone(),
-            effects: effects::assemble(&design, &effects, &cell_types, pilot.genes.len()),
+            effects: effects::assemble(&design, &effects, &cell_types, pilot.genes.len(), goodness)?,
             cell_types,
             library_size: survey.mean_library_size(&members.concat()),
             covariates: design.covariates.clone(),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::smooth::Positions;
 
 /// More types than this is a column of barcodes or of measurements.
 const MAX_CELL_TYPES: usize = 10_000;
@@ -54,6 +55,8 @@ pub struct Pilot {
     pub conditions: Option<Labels>,
     pub batches: Option<Labels>,
     pub donors: Option<Labels>,
+    /// Along pseudotime or in a tissue. The model learns each gene's mean as a smooth function of them.
+    pub positions: Option<Positions>,
 }
 
 impl Pilot {
@@ -64,6 +67,7 @@ impl Pilot {
             conditions: None,
             batches: None,
             donors: None,
+            positions: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::f32::consts::LN_2;
 
 use super::{CONDITION, Parameters};
+use crate::error::ensure;
 use crate::{Matrix, Result};
 
 /// Genes x cell types: the log2 fold change against the reference. Null genes have exactly zero.
@@ -48,6 +49,7 @@ impl Parameters {
 
     /// Genes x terms: the coefficients of an effect in a cell type.
     pub fn log2_effect(&self, effect: &str, cell_type: &str) -> Result<Matrix> {
+        ensure!(self.effect(effect)?.smooth.is_none(), "the effect {effect:?} has no levels; read its curves");
         let cell_type = self.cell_type_index(cell_type)?;
         let positions: Vec<_> = (0..self.genes.len()).map(|gene| self.cell_types[cell_type].position(gene)).collect();
         let mut values = self.effect(effect)?.coefficients[cell_type].select_rows(&positions);

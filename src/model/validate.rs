@@ -66,12 +66,25 @@ impl Parameters {
 
     fn validate_effect(&self, effect: &Effect) -> Result<()> {
         let n_terms = effect.n_terms(&self.covariates);
+        if let Some(smooth) = &effect.smooth {
+            let n_genes = self.cell_types.iter().map(|cell_type| cell_type.genes.len());
+            ensure!(
+                n_terms.is_some_and(|n_parts| smooth.is_sound(n_parts, n_genes))
+                    && effect.covariates.len() <= 1
+                    && self.effects.iter().filter(|effect| effect.smooth.is_some()).count() == 1,
+                "the effect {:?} must be the only smooth one, with a spline for each type and part",
+                effect.name
+            );
+        }
+        let n_terms = |at: usize| effect.smooth.as_ref().map(|smooth| smooth.cell_types[at].n_terms()).or(n_terms);
         ensure!(
             effect.coefficients.len() == self.cell_types.len()
-                && effect.coefficients.iter().zip(&self.cell_types).all(|(coefficients, cell_type)| {
-                    Some(coefficients.columns()) == n_terms
-                        && coefficients.is_sound(cell_type.genes.len(), MAX_COEFFICIENT)
-                }),
+                && effect.coefficients.iter().zip(&self.cell_types).enumerate().all(
+                    |(at, (coefficients, cell_type))| {
+                        Some(coefficients.columns()) == n_terms(at)
+                            && coefficients.is_sound(cell_type.genes.len(), MAX_COEFFICIENT)
+                    }
+                ),
             "the effect {:?} needs a log fold change within ±{MAX_COEFFICIENT} for each type, gene and term",
             effect.name
         );

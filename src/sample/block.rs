@@ -49,6 +49,7 @@ pub(super) struct CellBuffers {
     batch: Scores,
     scores: Vec<f32>,
     log_means: Vec<f32>,
+    at_place: Vec<f32>,
 }
 
 impl Plan {
@@ -105,13 +106,19 @@ impl Plan {
             order.sort_by_key(|&cell| (group_of(cell).cell_type, groups[cell]));
         }
         let column = |covariate: usize| (0..groups.len()).map(|cell| group_of(cell).levels[covariate]).collect();
+        let places: Vec<_> =
+            cells.clone().enumerate().map_while(|(cell, number)| self.place(number, group_of(cell))).collect();
+        // A cell's size is the mean one at its place, times a draw from its type's distribution.
+        let usual_size = |cell: usize| places.get(cell).map_or(1.0, |place| place.size);
+        let given_size = |cell: usize| self.layout.size_factors.get(cells.start as usize + cell).copied();
         *table = CellTable {
             cell_type: (0..groups.len()).map(|cell| group_of(cell).cell_type as u32).collect(),
             levels: (0..self.model.covariates.len()).map(column).collect(),
             size_factor: vec![1.0; groups.len()],
+            position: places.iter().map(|place| place.point).collect(),
         };
 
-        let CellBuffers { batch, scores, log_means } = buffers;
+        let CellBuffers { batch, scores, log_means, at_place } = buffers;
         let streams = Streams::new(self.seed, "cell");
         let mut last_group = None;
         for of_type in order.chunk_by(|&a, &b| group_of(a).cell_type == group_of(b).cell_type) {
@@ -119,15 +126,17 @@ impl Plan {
             let (genes, copula) = (&self.genes[cell_type], &self.model.cell_types[cell_type].copula);
             scores.resize(genes.indices.len(), 0.0);
             for members in of_type.chunks(Scores::cells_per_batch(copula)) {
-                let given = |cell: u64| (streams.stream(cell), self.layout.size_factors.get(cell as usize).copied());
-                batch.begin_batch(copula, members.iter().map(|&cell| given(cells.start + cell as u64)));
+                let given = |&cell: &usize| {
+                    (streams.stream(cells.start + cell as u64), given_size(cell).map(|size| size / usual_size(cell)))
+                };
+                batch.begin_batch(copula, members.iter().map(given));
                 for (in_batch, &cell) in members.iter().enumerate() {
                     if last_group.replace(groups[cell]) != Some(groups[cell]) {
                         genes.fill_log_means(&self.model, group_of(cell), log_means);
                     }
                     let number = cells.start + cell as u64;
                     let (size, stream) = genes.mixture.as_ref().map(|mixture| mixture.begin(streams, number)).unzip();
-                    let size = size.filter(|_| self.layout.size_factors.is_empty()).unwrap_or(batch.sizes[in_batch]);
+                    let size = given_size(cell).unwrap_or(size.unwrap_or(batch.sizes[in_batch]) * usual_size(cell));
                     table.size_factor[cell] = size;
                     if stream.is_none() {
                         batch.fill(copula, in_batch, scores);
@@ -138,7 +147,7 @@ impl Plan {
                         cell_type,
                         genes,
                         scores,
-                        log_means,
+                        log_means: places.get(cell).map_or(log_means, |place| place.log_means(log_means, at_place)),
                         log_scale: (f64::from(size) * self.depth_factor).ln() as f32,
                     });
                 }

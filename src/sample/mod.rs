@@ -5,6 +5,7 @@ mod collect;
 mod expected;
 mod layout;
 mod means;
+mod places;
 mod plan;
 mod quantile;
 mod request;

@@ -60,7 +60,7 @@ impl Plan {
                 cells_per_block,
                 block_totals: None,
             };
-            let total = plan.set_depth(request.depth, control)?;
+            let total = plan.set_depth(request.depth, is_exact, control)?;
             if is_exact {
                 plan.block_totals = Some(resequence::block_totals(&mut plan, total.round() as u64, control)?);
             }
@@ -114,14 +114,17 @@ impl Plan {
         start_of(blocks.start)..start_of(blocks.end)
     }
 
-    /// Returns the expected total count.
-    fn set_depth(&mut self, depth: Depth, control: &Control) -> Result<f64> {
-        let summarise = |log_means: &mut Vec<f32>, group: &Group| {
+    /// Returns the expected total count. Positions enter it only if the counts depend on it.
+    fn set_depth(&mut self, depth: Depth, is_exact: bool, control: &Control) -> Result<f64> {
+        let (is_needed, places) = (is_exact || depth != Depth::Fitted, self.given_places());
+        let summarise = |log_means: &mut Vec<f32>, (group, places): (&Group, &Vec<_>)| {
             self.genes[group.cell_type].fill_log_means(&self.model, group, log_means);
-            control.check().map(|()| (expected_counts(log_means), log_means.iter().copied().fold(f32::MIN, f32::max)))
+            let at_places = is_needed.then(|| self.expected_at_places(group, places, log_means)).flatten();
+            let expected = at_places.unwrap_or_else(|| expected_counts(log_means));
+            control.check().map(|()| (expected, log_means.iter().copied().fold(f32::MIN, f32::max)))
         };
         let groups: Vec<(f64, f32)> =
-            self.layout.groups.par_iter().map_init(Vec::new, summarise).collect::<Result<_>>()?;
+            self.layout.groups.par_iter().zip(&places).map_init(Vec::new, summarise).collect::<Result<_>>()?;
         let fitted_total: f64 = if self.layout.size_factors.is_empty() {
             groups.iter().zip(&self.layout.sizes).map(|(group, &n_cells)| group.0 * n_cells as f64).sum()
         } else {

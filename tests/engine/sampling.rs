@@ -43,6 +43,7 @@ fn cell_sizes_and_an_effect_multiply_the_means() {
         cell_type: cells().map(|cell| cell % 2).collect(),
         levels: vec![cells().map(|cell| cell / 2 % 2).collect()],
         size_factor: cells().map(|cell| [0.25, 3.0][cell as usize / 4 % 2]).collect(),
+        position: Vec::new(),
     };
     let block = simulate(&model, &Request::new(Cells::Table(table.clone())));
     assert_eq!(block.cells, table);
@@ -87,7 +88,7 @@ fn an_exact_total_is_exact_at_any_depth() {
 fn an_output_larger_than_estimated_is_whole() {
     // The cells that the estimate looks at are nearly empty.
     let size_factor = (0..128_000).map(|cell| if cell % 1_000 == 0 { 1e-9 } else { 1.0 }).collect();
-    let table = CellTable { cell_type: vec![0; 128_000], levels: Vec::new(), size_factor };
+    let table = CellTable { cell_type: vec![0; 128_000], size_factor, ..CellTable::default() };
     let block = simulate(&known_model(), &Request::new(Cells::Table(table)));
     let counts = gene_counts(&block.counts, 4);
     assert!(has_mean_of(counts.into_iter(), MARGINALS[4].scaled(0.999)));

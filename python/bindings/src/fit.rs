@@ -8,6 +8,7 @@ use scmimic::{Error, FitOptions, Labels, Pilot};
 
 use crate::arrays::RowArrays;
 use crate::model::Model;
+use crate::smooth::PositionArrays;
 use crate::work::{Threads, run, to_python};
 
 /// An object that gives its blocks anew each time it is iterated.
@@ -29,7 +30,7 @@ impl RowBlocks for PythonBlocks {
 
 /// `scmimic._labels.Labels`: the names, and each cell's position among them.
 #[derive(FromPyObject)]
-struct LabelArrays<'py>(Vec<String>, PyReadonlyArray1<'py, u32>);
+pub(crate) struct LabelArrays<'py>(Vec<String>, PyReadonlyArray1<'py, u32>);
 
 impl From<LabelArrays<'_>> for Labels {
     fn from(LabelArrays(names, codes): LabelArrays<'_>) -> Self {
@@ -38,17 +39,20 @@ impl From<LabelArrays<'_>> for Labels {
 }
 
 #[pyfunction]
+#[expect(clippy::too_many_arguments)]
 fn fit(
     py: Python<'_>,
     blocks: Py<PyAny>,
     genes: Vec<String>,
     cell_types: LabelArrays<'_>,
     covariates: [Option<LabelArrays<'_>>; 3],
+    positions: Option<PositionArrays<'_>>,
     options: &Bound<'_, PyAny>,
     n_threads: Threads,
 ) -> PyResult<Model> {
     let (blocks, mut pilot) = (PythonBlocks(blocks), Pilot::new(genes, cell_types.into()));
     [pilot.conditions, pilot.batches, pilot.donors] = covariates.map(|labels| labels.map(Into::into));
+    pilot.positions = positions.map(Into::into);
     let options: FitOptions = depythonize(options)?;
     run(py, n_threads, |control| scmimic::fit(&blocks, &pilot, &options, control)).map(Model)
 }

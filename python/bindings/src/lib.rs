@@ -9,6 +9,7 @@ mod fit;
 mod model;
 mod sample;
 mod scdesign;
+mod smooth;
 mod thin;
 mod work;
 mod zeros;
@@ -24,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     zeros::register(module)?;
     compare::register(module)?;
     fit::register(module)?;
+    smooth::register(module)?;
     thin::register(module)?;
     model::register(module)?;
     scdesign::register(module)?;

@@ -85,7 +85,10 @@ impl Model {
 }
 
 /// The serialised names of the distinct values, and each value's position among them.
-fn categories<T: PartialEq + Serialize>(py: Python<'_>, values: impl Iterator<Item = T>) -> PyResult<Bound<'_, PyAny>> {
+pub(crate) fn categories<T: PartialEq + Serialize>(
+    py: Python<'_>,
+    values: impl Iterator<Item = T>,
+) -> PyResult<Bound<'_, PyAny>> {
     let mut names = Vec::new();
     let code_of = |value| {
         names.iter().position(|name| *name == value).unwrap_or_else(|| {

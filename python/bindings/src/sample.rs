@@ -18,6 +18,8 @@ struct Block<'py> {
     cell_type: Codes<'py>,
     levels: Vec<Codes<'py>>,
     size_factor: Bound<'py, PyArray1<f32>>,
+    /// Two values a cell, or none.
+    position: Bound<'py, PyArray1<f64>>,
 }
 
 #[pyclass(frozen, module = "scmimic._core")]
@@ -77,6 +79,7 @@ impl Plan {
             cell_type: block.cells.cell_type.into_pyarray(py),
             levels: block.cells.levels.into_iter().map(|levels| levels.into_pyarray(py)).collect(),
             size_factor: block.cells.size_factor.into_pyarray(py),
+            position: block.cells.position.into_flattened().into_pyarray(py),
         })
     }
 }

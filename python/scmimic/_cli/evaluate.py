@@ -23,6 +23,8 @@ from . import options
 @click.option("--train", type=options.EXISTING, help="The cells that the simulator saw, if REAL was held out.")
 @click.option("--model", type=options.EXISTING, help="The model behind the first SYNTHETIC, to show its fits.")
 @click.option("--method", "methods", multiple=True, help="Without SYNTHETIC: a method to fit and score; repeat it.")
+@click.option("--pseudotime", help="The column of pseudotimes, to compare trends along it.")
+@click.option("--spatial", metavar="KEY", help="The coordinates in obsm, to compare Moran's I.")
 @click.option("--layer", help="The layer that holds the counts, in place of X.")
 @click.option("--round-counts", is_flag=True, help="Round fractional counts.")
 @click.option("--shared-only", is_flag=True, help="Leave out genes and types that some data set lacks.")

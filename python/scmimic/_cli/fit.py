@@ -19,6 +19,10 @@ from . import options
 @click.option("--condition", help="A column of conditions, whose effects are learned. The first is the reference.")
 @click.option("--batch", help="A column of batches, whose effects are learned.")
 @click.option("--donor", help="A column of donors, whose effects and variance are learned.")
+@click.option("--pseudotime", multiple=True, help="The column of pseudotimes; repeat it for several lineages.")
+@click.option("--lineage-weight", "lineage_weights", multiple=True, help="The column of weights of each lineage.")
+@click.option("--spatial", metavar="KEY", help="The coordinates: a key of obsm, or the columns KEY_x and KEY_y.")
+@click.option("--section", help="The column of sections, if the coordinates are from several.")
 @click.option("--method", type=click.Choice(["factor", "scdesign2", "scdesign"]), default="factor")
 @click.option("--layer", help="The layer that holds the counts, in place of X.")
 @click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
@@ -38,6 +42,7 @@ from . import options
 @options.n_threads
 def command(counts: Path, output: Path, reading: dict[str, Any], **settings: Any) -> None:
     """Learn a model from the raw counts in COUNTS: .h5ad, .zarr, .loom, 10x .h5 or folder, a text table or .rds."""
+    settings |= {name: settings[name] or None for name in ("pseudotime", "lineage_weights")}
     ensure_not_input(output, counts, reading["cell_info"])
     model = scmimic.fit(scmimic.read(counts, backed=True, **reading), **settings)
     model.save(output)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._counts import CountData
 from .._fit import METHODS, fit
 from .._labels import LabelData
 from .._model import Model
+from .positions import PositionKeys
 from .result import Evaluation
 from .scores import MIN_CELLS
 from .sources import REAL, REFERENCE, Samples, Source, blaming
@@ -30,6 +31,8 @@ def evaluate(
     synthetic_cell_type: LabelData | None = None,
     train: CountData | None = None,
     model: Model | Mapping[str, Model] | None = None,
+    pseudotime: str | None = None,
+    spatial: str | None = None,
     layer: str | None = None,
     round_counts: bool = False,
     shared_only: bool = False,
@@ -54,6 +57,9 @@ def evaluate(
         Without them, `real` is halved: one half to compare with, and one as the second sample.
     model
         The model behind `synthetic`, or a mapping from names to models. It adds the fitted distributions to the report.
+    pseudotime, spatial
+        The column of `obs` or key of `obsm` with the real positions. Other data use it if they have it, and otherwise
+        "pseudotime" or "spatial". By default, positions are compared if every data set has them under those names.
     layer
         The layer that holds the real counts. Other data use it if they have it, and otherwise `X`.
     round_counts
@@ -70,6 +76,7 @@ def evaluate(
         All cores by default. The scores do not depend on it.
     """
     settings = _Settings(cell_type, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
+    settings.positions = PositionKeys.of(real, pseudotime, spatial)
     data = _named(synthetic if isinstance(synthetic, Mapping) else {"synthetic": synthetic})
     models = _models(model, list(data))
     if cell_type is None and synthetic_cell_type is not None:
@@ -85,6 +92,8 @@ def compare(
     *,
     cell_type: LabelData | None = None,
     methods: Iterable[str] | Mapping[str, Method] | None = None,
+    pseudotime: str | None = None,
+    spatial: str | None = None,
     layer: str | None = None,
     round_counts: bool = False,
     shared_only: bool = False,
@@ -103,23 +112,25 @@ def compare(
         Methods of `fit`, or a mapping from names to such a method, to a dict of options for `fit`, or to your own
         `simulate(train, n_cells)`. That gets an AnnData with `obs["cell_type"]` and the number of cells wanted of
         each type, and returns cells with the same column. By default, the default method and "scdesign2".
-    cell_type, layer, round_counts, shared_only, max_cells, tsne, rng, n_threads
-        As for `evaluate`.
+    cell_type, pseudotime, spatial, layer, round_counts, shared_only, max_cells, tsne, rng, n_threads
+        As for `evaluate`. Positions that are named are also fitted.
     """
     settings = _Settings(cell_type, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
+    settings.positions = PositionKeys.of(adata, pseudotime, spatial)
     simulators = _simulators(methods)
     train, test = settings.open_real(adata).halves()
     n_cells = {name: min(max(len(cells), 1), settings.max_cells) for name, cells in test.cells.items()}
     with blaming(REAL):
-        training = _to_anndata(train, with_obs=isinstance(adata, AnnData))
+        training = _to_anndata(train, with_obs=isinstance(adata, AnnData), spatial=spatial or "spatial")
     sources, models = {REAL: test, REFERENCE: train}, {}
     for name, simulator in simulators.items():
         if callable(simulator):
             cells = simulator(training.copy(), dict(n_cells))
         else:
-            models[name] = fit(
-                training, **{"cell_type": "cell_type", "rng": settings.seed, "n_threads": n_threads, **simulator}
-            )
+            options = {"cell_type": "cell_type", "pseudotime": pseudotime, "spatial": spatial, **simulator}
+            if spatial is not None and "section" in training.obs:
+                options.setdefault("section", "section")
+            models[name] = fit(training, **{"rng": settings.seed, "n_threads": n_threads, **options})
             cells = models[name].simulate(n_cells, rng=settings.seed, n_threads=n_threads)
         sources[name] = settings.open(name, cells, None if cell_type is None else "cell_type")
     return settings.score(sources, models, is_held_out=True)
@@ -135,6 +146,7 @@ class _Settings:
     tsne: bool
     seed: int
     n_threads: int | None
+    positions: PositionKeys | None = None
 
     def __post_init__(self) -> None:
         self.max_cells = whole_number("max_cells", self.max_cells, minimum=MIN_CELLS)
@@ -165,7 +177,8 @@ class _Settings:
         # A stream for each name, so that adding a method leaves the others' scores as they were.
         generator = np.random.default_rng([self.seed, *name.encode()])
         with blaming(name):
-            return Source.open(data, labels, layer=layer, round_counts=self.round_counts, generator=generator)
+            source = Source.open(data, labels, layer=layer, round_counts=self.round_counts, generator=generator)
+            return replace(source, places=self.positions and self.positions.read(data, source.counts.obs))
 
 
 def _named(values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -203,9 +216,10 @@ def _simulators(methods: Iterable[str] | Mapping[str, Method] | None) -> dict[st
     }
 
 
-def _to_anndata(source: Source, *, with_obs: bool) -> AnnData:
+def _to_anndata(source: Source, *, with_obs: bool, spatial: str) -> AnnData:
     cells = np.concatenate(list(source.cells.values()))
     obs = source.counts.obs.iloc[cells, slice(None if with_obs else 0)].rename(index=str)
     codes = np.repeat(np.arange(len(source.cells)), [len(own) for own in source.cells.values()])
     obs["cell_type"] = pd.Categorical.from_codes(codes, pd.Index(source.cells))
-    return AnnData(source.take(cells), obs=obs, var=pd.DataFrame(index=source.counts.genes))
+    obsm = {spatial: source.places.points[cells]} if source.places and source.places.space == "spatial" else {}
+    return AnnData(source.take(cells), obs=obs, obsm=obsm, var=pd.DataFrame(index=source.counts.genes))

@@ -48,6 +48,7 @@ def page_of(result: "Evaluation", note: str | None) -> Page:
             f"Between the most expressed genes (up to {plots.HEATMAP_GENES}), clustered as in the real cells.",
             plots.correlations,
         ),
+        *([_positions(result)] if result._positions else []),
         *(_genes(result, method) for method in result.methods),
     ]
     return Page(
@@ -127,6 +128,19 @@ def _figures(result: "Evaluation", title: str, text: str, draw: Callable[[Group]
     if (name := result._largest_type) in result._groups:
         blocks.append(Fold(f"Within {name}", [Picture(draw(result._groups[name]), f"{title} within {name}")]))
     return Section(title, blocks)
+
+
+def _positions(result: "Evaluation") -> Section:
+    text = {
+        "pseudotime": "Mean log counts in bins of pseudotime, less each gene's average, against the real ones.",
+        "spatial": "Moran's I, the likeness of neighbouring cells, of each gene against the real one.",
+    }[result._position_scores.space]
+    rows: list[list[str | Toned]] = []
+    for metric, name in {"correlation": "Correlation (best 1)", "rmse": "Root mean squared error"}.items():
+        scores = result.positions[result.positions["metric"] == metric]
+        rows.append([name, *(_number("ks", value) for value in [scores["reference"].iloc[0], *scores["value"]])])
+    table = Table(["Score", REFERENCE.capitalize(), *result.methods], rows)
+    return Section("Positions", [text, table, Picture(result.plot("positions"), "How genes follow position")])
 
 
 def _genes(result: "Evaluation", method: str) -> Section:

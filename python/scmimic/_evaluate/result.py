@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from .._arguments import listing, one_of
 from .._model import Model
 from .._progress import Bar
+from .positions import PositionScores
 from .profile import TRENDS
 from .scores import MIN_CELLS, TRUSTED_CELLS, Group, mean_of
 from .sources import REAL, REFERENCE, Samples
@@ -57,6 +58,7 @@ class Evaluation:
         rows = {self._overall: samples.pooled(max_cells)}
         if len(samples.available) > 1:
             rows |= {name: rows for name, rows in samples.rows.items() if len(rows) >= MIN_CELLS}
+        self._positions = PositionScores(samples, rows[self._overall]) if samples.positions else None
         self._has_types = len(rows) > 1
         self._groups: dict[str, Group] = {}
         # The last bits of BLAS and OpenMP sums depend on their threads, and a forest or t-SNE magnifies them.
@@ -106,9 +108,27 @@ class Evaluation:
         keys = ["cell_type", "sample", "statistic"]
         return pd.concat(curves, names=[*keys, None]).reset_index(keys).reset_index(drop=True)
 
+    @property
+    def positions(self) -> pd.DataFrame:
+        """For each method, how its genes follow position, if all data sets have positions.
+
+        `statistic` is "trend" (mean log counts in ten bins of pseudotime, less each gene's average) or "morans_i"
+        (six neighbours). `metric` is the "correlation" with the real values or the "rmse", over the 1,000 most
+        expressed genes. `value` is the method's, and `reference` that of a second real sample.
+        """
+        return self._position_scores.table()
+
+    @property
+    def _position_scores(self) -> PositionScores:
+        if self._positions is None:
+            raise ValueError("not every data set has positions; name them with pseudotime or spatial")
+        return self._positions
+
     def plot(
         self,
-        kind: Literal["distributions", "trends", "correlations", "cells", "genes", "families"] = "distributions",
+        kind: Literal[
+            "distributions", "trends", "correlations", "cells", "genes", "families", "positions"
+        ] = "distributions",
         *,
         cell_type: str | None = None,
         genes: Iterable[str] | None = None,
@@ -131,7 +151,9 @@ class Evaluation:
         from . import marginals, plots
 
         of_group = {name: getattr(plots, name) for name in ("distributions", "trends", "correlations", "cells")}
-        one_of("kind", kind, [*of_group, "genes", "families"])
+        one_of("kind", kind, [*of_group, "genes", "families", "positions"])
+        if kind == "positions":
+            return self._position_scores.plot()
         method = self.methods[0] if method is None else one_of("method", method, self.methods)
         if kind in of_group:
             name = self._overall if cell_type is None else one_of("cell_type", str(cell_type), self._groups)

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .. import _positions
 from .._arguments import listing
 from .._counts import CountData, Counts
 from .._labels import LabelData, labels_of
@@ -26,6 +27,7 @@ class Source:
 
     counts: Counts
     cells: dict[str, Positions]
+    places: _positions.Positions | None = None
 
     @classmethod
     def open(
@@ -79,6 +81,8 @@ class Samples:
     # Types x sources: the cells that there were to draw from.
     available: pd.DataFrame
     n_genes_dropped: int
+    # Empty unless every source has positions.
+    positions: dict[str, _positions.Positions]
 
     @classmethod
     def draw(cls, sources: Mapping[str, Source], max_cells: int, *, shared_only: bool) -> Self:
@@ -89,16 +93,17 @@ class Samples:
         available = pd.DataFrame(numbers, index=types).fillna(0).astype(int)
         sizes = {key: min(n, max_cells) for key, n in zip(types, available.min(axis=1), strict=True) if n}
         rows = dict(zip(sizes, np.split(np.arange(sum(sizes.values())), np.cumsum([*sizes.values()])), strict=False))
-        matrices = {}
+        matrices, positions = {}, {}
         for name, source in sources.items():
+            cells = np.concatenate([np.empty(0, np.intp), *(source.cells[t][: sizes[t]] for t in sizes)])
             with blaming(name):
-                matrix = source.take(
-                    np.concatenate([np.empty(0, np.intp), *(source.cells[t][: sizes[t]] for t in sizes)])
-                )
+                matrix = source.take(cells)
+            if source.places is not None:
+                positions[name] = source.places.take(cells)
             own = source.counts.genes
             matrices[name] = matrix if own.equals(genes) else matrix[:, own.get_indexer(genes)].sorted_indices()
         n_dropped = max(len(source.counts.genes) for source in sources.values()) - len(genes)
-        return cls(genes, matrices, rows, available, n_dropped)
+        return cls(genes, matrices, rows, available, n_dropped, positions if len(positions) == len(sources) else {})
 
     def pooled(self, max_cells: int) -> Positions:
         """Rows of all types, in their real shares as far as the samples allow."""

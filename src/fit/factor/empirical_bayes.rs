@@ -19,7 +19,7 @@ pub(super) fn similar_genes(mut genes: Vec<usize>, key: impl Fn(usize) -> f32) -
 
 /// Turns each gene's log-likelihoods on a grid into its posterior, under a prior that EM refines from `prior`.
 #[multiversion(targets = "simd")]
-pub(super) fn posteriors<const N: usize>(genes: &mut [[f32; N]], prior: &mut [f32; N], rounds: usize) {
+pub(crate) fn posteriors<const N: usize>(genes: &mut [[f32; N]], prior: &mut [f32; N], rounds: usize) {
     /// Keeps every grid point possible.
     const PSEUDO_GENES: f32 = 0.01;
     for gene in genes.iter_mut() {
@@ -63,13 +63,13 @@ pub(super) fn posterior_means(estimates: &[(f32, f32)], max_spread: f32) -> Vec<
 }
 
 /// The normal equations of a weighted regression of each column of `responses` on `design`.
-pub(super) struct NormalEquations {
+pub(crate) struct NormalEquations {
     gram: Mat<f64>,
     moments: Mat<f64>,
 }
 
 impl NormalEquations {
-    pub(super) fn new(design: MatRef<'_, f32>, weights: &[f32], responses: MatRef<'_, f32>) -> Self {
+    pub(crate) fn new(design: MatRef<'_, f32>, weights: &[f32], responses: MatRef<'_, f32>) -> Self {
         let weighted = Mat::from_fn(design.nrows(), design.ncols(), |row, column| weights[row] * design[(row, column)]);
         let against = |right| {
             let sums = product(weighted.transpose(), right);
@@ -79,7 +79,7 @@ impl NormalEquations {
     }
 
     /// The coefficients, with a ridge that is slight beside the typical column.
-    pub(super) fn solve(mut self) -> Mat<f32> {
+    pub(crate) fn solve(mut self) -> Mat<f32> {
         let (n, n_responses) = self.moments.shape();
         let ridge = 1e-4 * (0..n).map(|at| self.gram[(at, at)]).sum::<f64>() / n as f64;
         (0..n).for_each(|at| self.gram[(at, at)] += ridge);

@@ -23,6 +23,7 @@ use crate::model::Gene;
 use crate::random::Streams;
 use crate::{Control, Copula, Matrix, Result};
 use covariates::Covariates;
+pub(crate) use empirical_bayes::{NormalEquations, posteriors};
 use means::Profiles;
 use scores::Regressions;
 use sizes::LogSizes;

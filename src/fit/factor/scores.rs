@@ -162,7 +162,13 @@ impl Regressions {
             let (cells, genes, rows) = (cells[cell_type], &genes[cell_type], &leading.rows[cell_type]);
             let information = information(genes, &cells.sizes);
             let stream = streams.stream(cell_type as u64);
-            let factors = leading.factors(cell_type, &cells.sizes, &information, stream, control)?;
+            let factors = leading.factors(
+                cell_type,
+                &cells.effects.beyond_position(&cells.sizes),
+                &information,
+                stream,
+                control,
+            )?;
             let rank = factors.ncols();
             let regressors = Mat::from_fn(rows.len(), rank + n_shared, |cell, at| match at.checked_sub(rank) {
                 None => factors[(cell, at)],
