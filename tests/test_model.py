@@ -1,6 +1,7 @@
 """Reading, saving and loading a model."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,17 @@ def test_a_bad_file_is_named(model, tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ValueError, match=f"model.scmimic: .*{message}"):
         scmimic.load(path)
+
+
+def test_models_of_every_format_version_open_whole(method):
+    """These files are never made again. Each has two types, four donors and planted DE."""
+    model = scmimic.load(Path(__file__).parent / "models" / f"{method}-format-1.scmimic")
+    assert (model.method, model.cell_types, len(model.covariates["donor"])) == (method, ["B", "T"], 4)
+    assert model.effects == (["donor", "pseudotime", "de"] if method == "factor" else ["donor", "de"])
+    assert model.marginals()["mean"].sum() == pytest.approx(504.78, abs=0.02)
+    assert model.log2_fold_change.abs().to_numpy().sum() == pytest.approx(16.2189, abs=1e-4)
+    control = model.without("de").simulate(20_000, rng=0)
+    assert control.X.sum() / 20_000 == pytest.approx(504.78 / 2, rel=0.02)
 
 
 def test_a_missing_file_or_folder_is_named(model, tmp_path):

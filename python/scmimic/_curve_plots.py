@@ -1,6 +1,7 @@
 """Figures of a model's curves and surfaces."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import pandas as pd
@@ -33,7 +34,7 @@ def figure_of(model: Any, genes: Iterable[str], cell_type: str | None) -> Figure
     return _surfaces(model.curves(names, at=table.sample(frac=1, random_state=0)))
 
 
-def _panels(n_panels: int, height: float) -> Any:
+def _panels(n_panels: int, height: float) -> AbstractContextManager[tuple[Figure, Any]]:
     columns = min(n_panels, _COLUMNS)
     return panels(-(-n_panels // columns), columns, height=height, width=min(WIDTH, 3 + 2.5 * columns))
 
@@ -44,7 +45,6 @@ def _curves(means: pd.DataFrame) -> Figure:
     lineages = list(keys["lineage"].unique()) if "lineage" in keys else []
     handles: dict[str, Artist] = {name: Line2D([], [], color=colour(at)) for at, name in enumerate(types)}
     handles |= {name: Line2D([], [], color=INK, ls=_DASHES[at % 4]) for at, name in enumerate(lineages)}
-    figure: Figure
     with _panels(means.shape[1], 2.4) as (figure, grid):
         for (cell_type, *lineage), rows in keys.groupby(list(keys.columns), sort=False):
             dashes = _DASHES[lineages.index(lineage[0]) % 4 if lineage else 0]
@@ -63,9 +63,9 @@ def _curves(means: pd.DataFrame) -> Figure:
 
 
 def _surfaces(means: pd.DataFrame) -> Figure:
+    sections: list[tuple[Any, pd.DataFrame]]
     sections = list(means.groupby(level="section")) if "section" in means.index.names else [("", means)]
-    shown = [(gene, *section) for gene in means.columns for section in sections]
-    figure: Figure
+    shown = [(gene, section, own) for gene in means.columns for section, own in sections]
     with _panels(len(shown), 2.4) as (figure, grid):
         for axes, (gene, section, own) in zip(grid.flat, shown, strict=False):
             x, y = (own.index.get_level_values(axis) for axis in AXES["spatial"])

@@ -101,9 +101,10 @@ class Curves(Parameters):
     def _grid(self) -> pd.DataFrame:
         space, _, bounds, _ = self._smooth
         shares = self.samples().groupby(PARTS[space]).sum() if self._parts else None
+        parts: list[Any] = self._parts or [None]
         grids = []
         for cell_type, of_type in zip(self.cell_types, bounds, strict=True):
-            for part, box in zip(self._parts or [None], of_type, strict=False):
+            for part, box in zip(parts, of_type, strict=False):
                 if shares is None or shares[cell_type].get(part, 0) > 0:
                     axes = np.linspace(box["low"], box["high"], _GRID_POINTS[space]).T[: len(AXES[space])]
                     grid = pd.MultiIndex.from_product(list(axes), names=AXES[space]).to_frame(index=False)

@@ -124,7 +124,7 @@ def _matrix(values: Any, obs: pd.DataFrame, name: str, *, n_axes: int) -> NDArra
 
 
 def _complete(points: NDArray[np.float64], obs: pd.DataFrame, space: str) -> NDArray[np.float64]:
-    if (missing := obs.index[~np.isfinite(points).all(axis=1)]).size:
+    if (missing := obs.index[np.flatnonzero(~np.isfinite(points).all(axis=1))]).size:
         raise ValueError(
             f"{missing.size:,} of {len(obs):,} cells have a missing or infinite {space} position "
             f"({listing(missing, most=3)}); leave them out"

@@ -84,7 +84,9 @@ fn centred_design(stencils: &[Stencil], shares: &[f64], n_terms: usize) -> Mat<f
 /// The squared differences of the coefficients: a thin plate under tension.
 fn penalty([width, height]: [usize; 2]) -> Mat<f64> {
     let tension = if height == 1 { CURVE_TENSION } else { SURFACE_TENSION } / (width.max(height) as f64).powi(2);
-    let differences: [(f64, &[(usize, usize, f64)]); 5] = [
+    /// Steps along x and y, each with its weight.
+    type Stencil = &'static [(usize, usize, f64)];
+    let differences: [(f64, Stencil); 5] = [
         (tension, &[(0, 0, -1.0), (1, 0, 1.0)]),
         (tension, &[(0, 0, -1.0), (0, 1, 1.0)]),
         (1.0, &[(0, 0, 1.0), (1, 0, -2.0), (2, 0, 1.0)]),

@@ -178,7 +178,7 @@ class _Settings:
         generator = np.random.default_rng([self.seed, *name.encode()])
         with blaming(name):
             source = Source.open(data, labels, layer=layer, round_counts=self.round_counts, generator=generator)
-            return replace(source, places=self.positions and self.positions.read(data, source.counts.obs))
+            return replace(source, places=self.positions.read(data, source.counts.obs) if self.positions else None)
 
 
 def _named(values: Mapping[Any, Any]) -> dict[str, Any]:
