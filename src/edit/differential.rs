@@ -162,6 +162,7 @@ impl Parameters {
                 let n = (fraction * is_expressed.iter().filter(|&&is| is).count() as f64).round() as usize;
                 let mut free: Vec<usize> =
                     (0..self.genes.len()).filter(|&at| is_expressed[at] && is_null[at]).collect();
+                ensure!(n > 0 || *fraction == 0.0, "a fraction of {fraction} is less than one gene");
                 ensure!(n <= free.len(), "this fraction is {n} genes, but only {} are still null", free.len());
                 free.shuffle(stream);
                 free.truncate(n);

@@ -65,9 +65,18 @@ fn spline(basis: &Basis, bins: &[Sums], coefficients: ColRef<'_, f64>) -> Vec<f3
             break;
         }
     }
-    let expected = |(stencil, bin): (_, &Sums)| bin.exposure * f64::from(lanes::exp(value(stencil, &spline)));
-    let mean =
-        basis.stencils.iter().zip(bins).map(expected).sum::<f64>() / bins.iter().map(|bin| bin.exposure).sum::<f64>();
-    let log_mean = mean.ln() as f32;
-    spline.iter().map(|term| (term - log_mean).clamp(-MAX_FALL, MAX_FALL)).collect()
+    // The fit itself can run far above a lone cell beyond a steep rise, so the counts set a bound too.
+    let (count, exposure) = bins.iter().fold((0.0, 0.0), |sums, bin| (sums.0 + bin.count, sums.1 + bin.exposure));
+    let highest_rate = bins.iter().map(|bin| bin.count / bin.exposure).fold(0.0, f64::max);
+    let ceiling = (highest_rate * exposure / count).ln() as f32 + MAX_OVERSHOOT;
+    for _ in 0..MAX_CLAMPS {
+        let expected = |(stencil, bin): (_, &Sums)| bin.exposure * f64::from(lanes::exp(value(stencil, &spline)));
+        let log_mean = (basis.stencils.iter().zip(bins).map(expected).sum::<f64>() / exposure).ln() as f32;
+        let is_bounded = spline.iter().all(|term| term - log_mean < ceiling + 0.01);
+        spline.iter_mut().for_each(|term| *term = (*term - log_mean).min(ceiling + 0.01));
+        if is_bounded {
+            break;
+        }
+    }
+    spline.iter().map(|term| term.clamp(-MAX_FALL, MAX_FALL)).collect()
 }

@@ -55,7 +55,7 @@ def zeros(
     test: Test | None = "hurdle",
     groups: Sequence[str] | None = None,
     n_cells: int | None = None,
-    n_de_genes: int = 1_500,
+    n_de_genes: int | None = None,
     cell_type: LabelData = "cell_type",
     layer: str | None = None,
     labels_from_clustering: bool | None = None,
@@ -81,7 +81,7 @@ def zeros(
         the unmasked counts.
     n_cells, n_de_genes
         For a model: the cells, by default as many as the pilot had; and the genes that are left to differ between
-        the groups, as in `Model.with_top_differences`.
+        the groups, as in `Model.with_top_differences`: by default 1,500, or a quarter of the genes if that is fewer.
     cell_type, layer
         For real data: as in `fit`.
     labels_from_clustering
@@ -129,6 +129,7 @@ def zeros(
     if isinstance(cells, Model):
         cells, compared, is_de = cells.without_zero_inflation(), None, np.zeros(len(cells.genes), bool)
         if test is not None:
+            n_de_genes = min(1_500, len(cells.genes) // 4) if n_de_genes is None else n_de_genes
             compared = cells.subset(cell_types=pair).with_top_differences(*pair, n_genes=n_de_genes)
             is_de = (compared.log2_fold_change[pair[1]] != 0).to_numpy()
         # The DE truth changes the two types, so as in the paper that task has cells of its own.

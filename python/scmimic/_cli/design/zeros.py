@@ -21,7 +21,7 @@ from .sample import labels_from_clustering
 @click.option("--test", default="hurdle", help="Or wilcoxon, t_nonzero, nb, proportion.")
 @click.option("--groups", nargs=2, metavar="TYPE TYPE", help="The types to test. The two largest by default.")
 @click.option("--n-cells", type=float, help="To simulate. As many as the pilot had by default.")
-@click.option("--n-de-genes", default=1_500, help="The genes that are left to differ between the groups of a model.")
+@click.option("--n-de-genes", type=int, help="The genes left to differ between the groups of a model; up to 1,500.")
 @labels_from_clustering
 @loop_options
 def command(**settings: Any) -> None:
