@@ -61,12 +61,14 @@ def test_each_scheme_takes_the_counts_that_it_should(counts, scheme):
     positives, lost = counts.getnnz(0), np.count_nonzero(removed, axis=0)
     steepness = np.log(counts.sum(0).A1 / positives + 1.01) ** 2
     rate = optimize.brentq(lambda rate: positives @ np.exp(-rate * steepness) - 0.4 * counts.nnz, 0, 50)
-    if scheme == "random_all":
-        assert 0.001 < stats.chi2.sf(np.sum((lost - 0.4 * positives) ** 2 / (0.24 * positives)), 599) < 0.999
+    shares = np.exp(-rate * steepness) if scheme.endswith("per_gene") else np.full(600, 0.4)
+    if scheme.startswith("random"):
+        variances = positives * shares * (1 - shares)
+        terms = ((lost - shares * positives) ** 2 / variances)[variances > 5]
+        assert 0.001 < stats.chi2.sf(terms.sum(), len(terms) - 1) < 0.999
     elif scheme == "quantile_all":
         assert removed.max() <= kept[kept > 0].min()
     else:
-        shares = 0.4 if scheme == "quantile_same" else np.exp(-rate * steepness)
         np.testing.assert_allclose(lost, shares * positives, atol=1.2)
     if scheme.startswith("quantile"):
         assert np.all(removed.max(0) <= np.where(kept > 0, kept, np.inf).min(0))

@@ -8,7 +8,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::threshold::{self, Keys};
+use super::keys::{Keys, Order};
+use super::threshold;
 use crate::counts::{Csr, Rows};
 use crate::error::ensure;
 use crate::random::Streams;
@@ -46,31 +47,59 @@ pub fn mask(rows: Rows<'_>, scheme: Scheme, proportion: f64, seed: u64, control:
     memory::ensure_room(8.0 * rows.n_nonzero() as f64, "the masked counts", "mask fewer cells at a time")?;
     let n_removed = (proportion * rows.n_nonzero() as f64).round() as usize;
     let streams = Streams::new(seed, "mask");
-    let keys = Keys::new(streams, !matches!(scheme, Scheme::RandomAll | Scheme::RandomPerGene));
     let chunks = rows.chunks(CHUNK);
     control.install(|| {
-        let thresholds = match scheme {
-            Scheme::RandomAll | Scheme::QuantileAll => {
-                vec![threshold::overall(rows, &chunks, keys, n_removed, control)?; rows.n_genes()]
-            }
-            _ => threshold::by_gene(rows, keys, n_removed, scheme != Scheme::QuantileSame, streams, control)?,
+        let steepness = match scheme {
+            Scheme::RandomPerGene | Scheme::QuantilePerGene => steepness(rows, &chunks),
+            _ => vec![1.0; rows.n_genes()],
         };
-        split(rows, &chunks, |cell, gene, count| keys.of(cell, gene, count) < thresholds[gene as usize], control)
+        let order = match scheme {
+            Scheme::RandomAll => Order::Random,
+            Scheme::RandomPerGene => Order::Weighted(&steepness),
+            _ => Order::ByCount,
+        };
+        let keys = Keys::new(streams, order);
+        if matches!(scheme, Scheme::QuantileSame | Scheme::QuantilePerGene) {
+            let thresholds = threshold::by_gene(rows, keys, n_removed, &steepness, streams, control)?;
+            split(rows, &chunks, keys, |gene| thresholds[gene as usize], control)
+        } else {
+            let threshold = threshold::overall(rows, &chunks, keys, n_removed, control)?;
+            split(rows, &chunks, keys, |_| threshold, control)
+        }
     })
 }
 
+/// ln(m + 1.01)² for each gene, where m is the mean of its non-zeros.
+fn steepness(rows: Rows<'_>, chunks: &[Range<usize>]) -> Vec<f32> {
+    let zeros = || vec![[0_u64; 2]; rows.n_genes()];
+    let add_chunk = |mut totals: Vec<[u64; 2]>, cells: &Range<usize>| {
+        let (genes, counts) = rows.slice(cells.clone()).entries();
+        for (&gene, &count) in genes.iter().zip(counts) {
+            let [sum, positives] = totals[gene as usize];
+            totals[gene as usize] = [sum + u64::from(count), positives + 1];
+        }
+        totals
+    };
+    let add = |a: Vec<[u64; 2]>, b: Vec<[u64; 2]>| a.iter().zip(b).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]).collect();
+    let totals = chunks.par_iter().fold(zeros, add_chunk).reduce(zeros, add);
+    totals.iter().map(|&[sum, positives]| (sum as f32 / positives.max(1) as f32 + 1.01).ln().powi(2)).collect()
+}
+
+/// Removes the entries whose key is below their gene's threshold.
 fn split(
     rows: Rows<'_>,
     chunks: &[Range<usize>],
-    goes: impl Fn(usize, u32, u32) -> bool + Sync,
+    keys: Keys<'_>,
+    threshold: impl Fn(u32) -> u64 + Sync,
     control: &Control,
 ) -> Result<Masked> {
     control.begin("Masking", 2 * chunks.len() as u64);
     let flag = |cells: &Range<usize>| {
-        let mut flags = Vec::with_capacity(rows.slice(cells.clone()).n_nonzero());
+        let (mut flags, mut of_row) = (Vec::with_capacity(rows.slice(cells.clone()).n_nonzero()), Vec::new());
         let in_row = |cell| {
-            let ((genes, counts), start) = (rows.row(cell), flags.len());
-            flags.extend(genes.iter().zip(counts).map(|(&gene, &count)| u8::from(goes(cell, gene, count))));
+            let (row, start) = (rows.row(cell), flags.len());
+            keys.of_row(cell, row, &mut of_row);
+            flags.extend(row.0.iter().zip(&of_row).map(|(&gene, &key)| u8::from(key < threshold(gene))));
             flags[start..].iter().map(|&flag| u32::from(flag)).sum::<u32>() as usize
         };
         let n_removed: Vec<usize> = cells.clone().map(in_row).collect();
@@ -84,17 +113,19 @@ fn split(
     let targets = kept.entries_mut(chunks).into_par_iter().zip(removed.entries_mut(chunks));
     targets.zip(chunks).zip(&flagged).try_for_each(|(((kept, removed), cells), (flags, _))| {
         let (genes, counts) = rows.slice(cells.clone()).entries();
-        for ((target_genes, target_counts), wanted) in [(kept, 0), (removed, 1)] {
-            // Writing every entry and advancing on some avoids a branch that cannot be predicted.
-            let mut next = 0;
-            for ((&gene, &count), &flag) in genes.iter().zip(counts).zip(flags) {
-                let (Some(target_gene), Some(target_count)) = (target_genes.get_mut(next), target_counts.get_mut(next))
-                else {
-                    break;
-                };
-                (*target_gene, *target_count) = (gene, count);
-                next += usize::from(flag == wanted);
+        let (mut n_kept, mut n_removed) = (0, 0);
+        let ((kept_genes, kept_counts), (removed_genes, removed_counts)) = (kept, removed);
+        // Writing every entry to both and advancing in one avoids a branch that cannot be predicted.
+        for ((&gene, &count), &flag) in genes.iter().zip(counts).zip(flags) {
+            if let (Some(to_gene), Some(to_count)) = (kept_genes.get_mut(n_kept), kept_counts.get_mut(n_kept)) {
+                (*to_gene, *to_count) = (gene, count);
             }
+            if let (Some(to_gene), Some(to_count)) =
+                (removed_genes.get_mut(n_removed), removed_counts.get_mut(n_removed))
+            {
+                (*to_gene, *to_count) = (gene, count);
+            }
+            (n_kept, n_removed) = (n_kept + usize::from(1 - flag), n_removed + usize::from(flag));
         }
         control.advance(1)
     })?;

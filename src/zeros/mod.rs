@@ -1,6 +1,7 @@
 //! Where zeros come from, and how to add more (Jiang, Sun, Song and Li, Genome Biology 23:31, 2022).
 
 mod dropouts;
+mod keys;
 mod mask;
 mod mechanism;
 mod threshold;
