@@ -214,3 +214,10 @@ def test_odd_matrices_give_a_model_of_their_depth(counts, n_types, noise):
     summary = model.summary()
     np.testing.assert_allclose(summary["counts_per_cell"], summary["library_size"], rtol=1e-5)
     assert model.simulate(20, counts_per_cell=100, rng=1).obs["size_factor"].gt(0).all()
+
+
+def test_a_fit_at_a_quarter_of_the_depth_predicts_the_genes_detected_at_full_depth(dataset):
+    real = dataset("pbmc_facs_10x")
+    model = scmimic.fit(scmimic.thin(real, 0.25, rng=0), cell_type="cell_type", rng=0)
+    cells = model.simulate(real.obs["cell_type"].value_counts(), total_counts=float(real.X.sum()), rng=0)
+    assert np.median(cells.X.getnnz(1)) == pytest.approx(np.median(real.X.getnnz(1)), rel=0.05)
