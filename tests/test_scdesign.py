@@ -133,7 +133,8 @@ def test_new_genes_are_distributed_like_the_real_ones(fitted):
 
 def test_given_means_are_simulated(fitted):
     means = pd.Series(np.linspace(2, 3, 300)).rename(index="mine{}".format)
-    counts = fitted.with_new_genes(means=means, rng=0).simulate(2000, rng=0).to_df()
+    cells = fitted.with_new_genes(means=means, rng=0).simulate(2000, rng=0)
+    counts = pd.DataFrame(cells.X.toarray(), columns=cells.var_names)
     assert counts.columns.equals(means.index)
     assert (np.log10(counts.where(counts > 0)).mean() - means).std() < 0.015
     assert fitted.with_new_genes(means=[1, 2.5]).marginals()["mu"].tolist() == [1, 2.5]
