@@ -57,7 +57,8 @@ impl<'a> TypeEffects<'a> {
         let sample_of_cell: Vec<u32> =
             sample_of_cell.iter().map(|sample| present.partition_point(|other| other < sample) as u32).collect();
         let genes = totals[cell_type].iter().map(|total| total.gene).collect();
-        let curves = design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells));
+        let curves =
+            design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells, sizes));
         let mut fitted = Self { genes, effects: Vec::new(), curves, cells: cells.to_vec(), sample_of_cell };
         for round in 1..=design.curve_rounds().max(1) {
             if let Some(mut curves) = fitted.curves.take() {

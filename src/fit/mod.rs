@@ -11,7 +11,6 @@ mod survey;
 
 use rayon::prelude::*;
 
-pub(crate) use factor::{NormalEquations, posteriors};
 pub use options::{FitOptions, Method};
 pub use pilot::{Labels, Pilot};
 pub(crate) use survey::GeneTotal;

@@ -1,7 +1,9 @@
-//! Numerical building blocks that know nothing of cells or genes.
+//! Numerical building blocks.
 
+pub(crate) mod empirical_bayes;
 pub(crate) mod gamma_quantile;
 pub(crate) mod lanes;
+pub(crate) mod least_squares;
 mod matrix;
 pub(crate) mod moments;
 pub(crate) mod products;

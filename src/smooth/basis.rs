@@ -1,10 +1,12 @@
 //! The functions that all genes of a patch share, ordered from smooth to rough (Demmler and Reinsch).
 
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Mat, Par, Side};
+use faer::{Col, Mat, Par, Side};
 
 use super::patch::Stencil;
+use super::prior::{Evidence, MIN_GENES, TYPICAL_VARIANCE};
 use super::{Patch, Point};
+use crate::math::lanes;
 
 /// The penalty on slope, against that on curvature, over a patch of length one. It shrinks noisy lines to flat ones.
 const CURVE_TENSION: f64 = 4.0;
@@ -12,32 +14,37 @@ const CURVE_TENSION: f64 = 4.0;
 const SURFACE_TENSION: f64 = 300.0;
 /// The powers of the penalty that a gene may have. A large but simple trend takes the higher, and gains no wiggles.
 pub(super) const ROUGHNESSES: [f64; 2] = [1.0, 1.7];
+/// Beside the strongest shared shape, the prior variance that is left for the smoothest curve of a gene's own.
+const UNSHARED: f64 = 0.1;
 const MAX_FUNCTIONS: usize = 120;
 /// Functions whose prior variance is a smaller share of the first's are not determined by the cells.
 const MIN_VARIANCE: f64 = 1e-8;
 
+#[derive(Clone)]
 pub(super) struct Basis {
     /// At the mean position of the cells in each bin. Empty bins are left out.
     pub(super) stencils: Vec<Stencil>,
-    /// Bins x functions. The first is constant; over the cells the others have mean zero, variance one and no correlation.
+    /// Bins x functions. The first is constant; the others have mean zero, variance one and no correlation, over cells
+    /// that are weighted by their sizes, as the information in small counts is.
     pub(super) values: Mat<f64>,
     /// Terms x functions: each as a spline, up to a constant.
     pub(super) splines: Mat<f64>,
     /// By roughness, the prior variance of each function's coefficient: infinite for the constant, then falling from one.
     pub(super) variances: [Vec<f64>; ROUGHNESSES.len()],
-    /// How many of the functions, the constant included, the test for variation looks at.
-    pub(super) n_tested: usize,
+    /// Bins x the smoothest functions, the constant included: those that the test for variation looks at.
+    pub(super) tested: Mat<f64>,
 }
 
 impl Basis {
     /// Also returns the bin of each point.
-    pub(super) fn new(patch: &Patch, points: &[Point]) -> (Self, Vec<usize>) {
-        let is_curve = patch.segments[1] == 0;
-        let steps = patch.segments.map(|segments| (segments * if is_curve { 8 } else { 2 }).max(1));
+    pub(super) fn new(patch: &Patch, points: &[Point], sizes: &[f32]) -> (Self, Vec<usize>) {
+        let is_curve = patch.knots[1].n_segments() == 0;
+        let steps =
+            patch.knots.each_ref().map(|knots| (knots.n_segments() as u32 * if is_curve { 8 } else { 2 }).max(1));
         let mut bin_of_slot = vec![None; (steps[0] * steps[1]) as usize];
         let mut bins: Vec<(Point, f64)> = Vec::new();
         let place = |&point: &Point| {
-            let bin = *bin_of_slot[patch.bounds.bin(point, steps)].get_or_insert_with(|| {
+            let bin = *bin_of_slot[patch.bin(point, steps)].get_or_insert_with(|| {
                 bins.push(Default::default());
                 bins.len() - 1
             });
@@ -45,9 +52,10 @@ impl Basis {
             bins[bin] = ([x + point[0], y + point[1]], n_cells + 1.0);
             bin
         };
-        let bin_of_point = points.iter().map(place).collect();
+        let bin_of_point: Vec<usize> = points.iter().map(place).collect();
         let stencils: Vec<_> = bins.iter().map(|(sum, n_cells)| patch.stencil(sum.map(|x| x / n_cells))).collect();
-        let shares: Vec<_> = bins.iter().map(|(_, n_cells)| n_cells / points.len() as f64).collect();
+        let (mut shares, total) = (vec![0.0; bins.len()], lanes::sum_of(sizes, |size| size));
+        bin_of_point.iter().zip(sizes).for_each(|(&bin, &size)| shares[bin] += f64::from(size) / total);
 
         let design = centred_design(&stencils, &shares, patch.n_terms());
         let mut functions = by_smoothness(&design, &shares, penalty(patch.shape())).unwrap_or_default();
@@ -58,13 +66,60 @@ impl Basis {
         });
         let mut values = &design * &splines;
         values.col_as_slice_mut(0).fill(1.0);
-        let variances = ROUGHNESSES.map(|power| {
-            let falling = functions.iter().map(|function| (function.0 / functions[0].0).powf(power));
-            [f64::INFINITY].into_iter().chain(falling).collect()
-        });
+        let variances = by_roughness(&Vec::from_iter(functions.iter().map(|function| function.0)));
         let n_tested = values.ncols().min(1 + (points.len() / 5).min(if is_curve { 5 } else { 20 }));
-        (Self { stencils, values, splines, variances, n_tested }, bin_of_point)
+        let tested = values.subcols(0, n_tested).to_owned();
+        (Self { stencils, values, splines, variances, tested }, bin_of_point)
     }
+
+    pub(super) fn n_tested(&self) -> usize {
+        self.tested.ncols()
+    }
+
+    /// The same curves, with the shapes that many of these genes share put first. None if the genes are too few.
+    ///
+    /// A shared shape is spread over many smooth functions, each of which would add its noise to a gene's curve.
+    pub(super) fn adapted<'a>(&self, genes: impl Iterator<Item = &'a Evidence>) -> Option<Self> {
+        let n = self.values.ncols() - 1;
+        let weighted = |Evidence { scores, information }: &'a Evidence| {
+            let signal = information * TYPICAL_VARIANCE;
+            let squares = scores[1..].iter().map(|score| score * score).sum::<f64>() / information;
+            // No single gene may make a shape.
+            let weight = signal / (1.0 + signal) / (1.0 + squares / (2 * n) as f64);
+            (weight, (weight / information).sqrt(), &scores[1..])
+        };
+        let genes: Vec<_> = genes.map(weighted).collect();
+        if genes.len() < MIN_GENES {
+            return None;
+        }
+        let (noise, squares) = genes.iter().fold((0.0, 0.0), |sums, gene| (sums.0 + gene.0, sums.1 + gene.0 * gene.0));
+        // Noise alone reaches Marchenko and Pastur's edge.
+        let edge = (noise.sqrt() + (n as f64 * squares / noise).sqrt()).powi(2);
+        let scores = Mat::from_fn(n, genes.len(), |function, gene| genes[gene].1 * genes[gene].2[function]);
+        let shapes = (&scores * scores.transpose()).self_adjoint_eigen(Side::Lower).ok()?;
+        let excess = Col::from_fn(n, |shape| (shapes.S()[shape] - edge).max(0.0));
+        let mut covariance = shapes.U() * excess.as_diagonal() * shapes.U().transpose();
+        let own = (UNSHARED * excess[n - 1]).max(edge - noise);
+        (0..n).for_each(|function| covariance[(function, function)] += own * self.variances[0][function + 1]);
+
+        let prior = covariance.self_adjoint_eigen(Side::Lower).ok()?;
+        let mut rotation = Mat::<f64>::identity(n + 1, n + 1);
+        rotation.get_mut(1.., 1..).copy_from(prior.U().reverse_cols());
+        Some(Self {
+            values: &self.values * &rotation,
+            splines: &self.splines * &rotation,
+            variances: by_roughness(&Vec::from_iter(prior.S().column_vector().iter().rev().copied())),
+            ..self.clone()
+        })
+    }
+}
+
+/// From descending variances.
+fn by_roughness(variances: &[f64]) -> [Vec<f64>; ROUGHNESSES.len()] {
+    ROUGHNESSES.map(|power| {
+        let falling = variances.iter().map(|variance| (variance / variances[0]).max(MIN_VARIANCE).powf(power));
+        [f64::INFINITY].into_iter().chain(falling).collect()
+    })
 }
 
 /// Bins x terms, each term with mean zero over the cells.

@@ -22,7 +22,7 @@ const MAX_CLAMPS: usize = 30;
 
 fn at_flat<'a>(basis: &'a Basis, bins: &'a [Sums]) -> Option<Regression<'a>> {
     let positives: f64 = bins.iter().map(|bin| bin.positives).sum();
-    (basis.n_tested > 1 && positives >= MIN_CELLS as f64).then(|| Regression::flat(basis, bins))
+    (basis.n_tested() > 1 && positives >= MIN_CELLS as f64).then(|| Regression::flat(basis, bins))
 }
 
 /// What the prior learns from a gene, unless it is too rare.
@@ -31,12 +31,13 @@ pub(super) fn evidence(basis: &Basis, bins: &[Sums]) -> Option<Evidence> {
 }
 
 /// Also returns the spline's coefficients, unless it is flat. They leave the gene's expected total as it is.
-pub(super) fn fit(basis: &Basis, prior: &Prior, hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curve, Option<Vec<f32>>) {
+pub(super) fn fit(prior: &Prior, hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curve, Option<Vec<f32>>) {
+    let basis = &prior.basis;
     let Some(mut regression) = at_flat(basis, bins) else { return (Curve::default(), None) };
     let evidence = regression.evidence();
-    let (statistic, degrees) = (regression.score_statistic(&evidence) as f32, basis.n_tested as u32 - 1);
+    let (statistic, degrees) = (regression.score_statistic() as f32, basis.n_tested() as u32 - 1);
     let flat = Curve { status: CurveStatus::Flat, statistic, degrees, edf: 0.0 };
-    let posterior = prior.posterior(basis, hints, &evidence);
+    let posterior = prior.posterior(hints, &evidence);
     if evidence.information * posterior.coefficients.iter().map(|x| x * x).sum::<f64>() < MIN_DISTANCE {
         return (flat, None);
     }

@@ -7,6 +7,7 @@
 mod basis;
 mod gene;
 mod hints;
+mod knots;
 mod likelihood;
 mod patch;
 mod positions;
@@ -18,6 +19,7 @@ mod type_curves;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use hints::hints;
+pub use knots::Knots;
 pub(crate) use likelihood::log_likelihood;
 pub use patch::{Bounds, Patch, Point};
 pub use positions::{Positions, Space};

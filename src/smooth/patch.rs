@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Knots;
+
 /// Spatial coordinates, or a pseudotime and zero.
 pub type Point = [f64; 2];
 
@@ -41,13 +43,6 @@ impl Bounds {
         [0, 1].map(|axis| (self.low[axis] + fractions[axis] * self.widths()[axis]).min(self.high[axis]))
     }
 
-    /// The box that holds a point, when there are this many along each axis. The first axis varies fastest.
-    pub(super) fn bin(&self, point: Point, steps: [u32; 2]) -> usize {
-        let fractions = self.fractions(point);
-        let [x, y] = [0, 1].map(|axis| ((fractions[axis] * f64::from(steps[axis])) as u32).min(steps[axis] - 1));
-        (y * steps[0] + x) as usize
-    }
-
     pub(super) fn admits(&self, point: Point) -> bool {
         let margins = self.widths().map(|width| MARGIN * width);
         (0..2).all(|axis| (self.low[axis] - margins[axis]..=self.high[axis] + margins[axis]).contains(&point[axis]))
@@ -70,9 +65,9 @@ pub(super) fn value(stencil: &Stencil, coefficients: &[f32]) -> f32 {
 pub struct Patch {
     /// Beyond them, curves keep the value that they have at the edge.
     pub bounds: Bounds,
-    /// Of the spline along each axis. With none, it is constant along that axis.
-    pub segments: [u32; 2],
-    /// Of the histogram from which new positions are drawn.
+    /// Of the spline along each axis, as fractions of the bounds.
+    pub knots: [Knots; 2],
+    /// Of the histogram from which new positions are drawn. Like segments, bins are narrow where cells are dense.
     pub bins: [u32; 2],
     /// The cells in each bin and those before it.
     pub cumulative: Vec<u32>,
@@ -83,7 +78,7 @@ pub struct Patch {
 impl Patch {
     /// The terms along each axis. The first axis varies fastest.
     pub(super) fn shape(&self) -> [usize; 2] {
-        self.segments.map(|segments| if segments > 0 { segments as usize + 2 } else { 1 })
+        self.knots.each_ref().map(Knots::n_terms)
     }
 
     pub(super) fn n_terms(&self) -> usize {
@@ -92,15 +87,17 @@ impl Patch {
 
     pub(crate) fn stencil(&self, point: Point) -> Stencil {
         let fractions = self.bounds.fractions(point);
-        let [across, up] = [0, 1].map(|axis| {
-            let Some(last) = self.segments[axis].checked_sub(1) else { return [(0, 1.0), (0, 0.0), (0, 0.0)] };
-            let scaled = fractions[axis] * f64::from(self.segments[axis]);
-            let first = (scaled as usize).min(last as usize);
-            let t = (scaled - first as f64) as f32;
-            [(first, 0.5 * (1.0 - t) * (1.0 - t)), (first + 1, 0.5 + t * (1.0 - t)), (first + 2, 0.5 * t * t)]
-        });
+        let [across, up] = [0, 1].map(|axis| self.knots[axis].weights(fractions[axis]));
         let width = self.shape()[0];
         std::array::from_fn(|at| (up[at / 3].0 * width + across[at % 3].0, up[at / 3].1 * across[at % 3].1))
+    }
+
+    /// The bin that holds a point, when there are this many along each axis. The first axis varies fastest.
+    pub(super) fn bin(&self, point: Point, steps: [u32; 2]) -> usize {
+        let fractions = self.bounds.fractions(point);
+        let step = |axis: usize| self.knots[axis].progress(fractions[axis]) * f64::from(steps[axis]);
+        let [x, y] = [0, 1].map(|axis| (step(axis) as u32).min(steps[axis] - 1));
+        (y * steps[0] + x) as usize
     }
 
     /// The mean size factor of the cells at a point.
@@ -116,13 +113,13 @@ impl Patch {
         let before = bin.checked_sub(1).map_or(0.0, |bin| f64::from(self.cumulative[bin]));
         let across = (rank - before) / (f64::from(self.cumulative[bin]) - before).max(1.0);
         let (x, y) = (bin as u32 % self.bins[0], bin as u32 / self.bins[0]);
-        let steps = self.bins.map(f64::from);
-        self.bounds.point([(f64::from(x) + across) / steps[0], (f64::from(y) + uniforms[1]) / steps[1]])
+        let steps = [f64::from(x) + across, f64::from(y) + uniforms[1]];
+        self.bounds.point([0, 1].map(|axis| self.knots[axis].fraction(steps[axis] / f64::from(self.bins[axis]))))
     }
 
     pub(super) fn is_sound(&self) -> bool {
         self.bounds.is_sound()
-            && self.segments.iter().all(|&segments| segments <= MAX_STEPS)
+            && self.knots.iter().all(Knots::is_sound)
             && self.bins.iter().all(|bins| (1..=MAX_STEPS).contains(bins))
             && self.cumulative.len() == (self.bins[0] * self.bins[1]) as usize
             && self.cumulative.is_sorted()

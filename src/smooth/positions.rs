@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::patch::MAX_COORDINATE;
-use super::{Bounds, Patch, Point};
+use super::{Bounds, Knots, Patch, Point};
 use crate::error::ensure;
 use crate::{Labels, Result};
 
@@ -94,14 +94,17 @@ impl Patch {
         });
         let n = points.len() as f64;
         let (segments, bins) = match bounds.widths() {
-            [_, 0.0] => ([(n / 4.0).min(16.0) as u32, 0], [(n / 8.0).clamp(1.0, 128.0) as u32, 1]),
+            [_, 0.0] => ([(n / 4.0).min(16.0) as u32, 0], [(n / 4.0).clamp(1.0, 256.0) as u32, 1]),
             widths => (squares(widths, n.min(144.0), 24.0), squares(widths, (n / 2.0).min(4096.0), 256.0)),
         };
-        let mut cumulative = vec![u32::from(points.is_empty()); (bins[0] * bins[1]) as usize];
-        points.iter().for_each(|&point| cumulative[bounds.bin(point, bins)] += 1);
-        (1..cumulative.len()).for_each(|bin| cumulative[bin] += cumulative[bin - 1]);
         let segments = if points.len() < MIN_CELLS { [0, 0] } else { segments };
-        let mut patch = Self { bounds, segments, bins, cumulative, log_sizes: Vec::new() };
+        let knots =
+            [0, 1].map(|axis| Knots::new(points.iter().map(|&point| bounds.fractions(point)[axis]), segments[axis]));
+        let mut patch = Self { bounds, knots, bins, cumulative: Vec::new(), log_sizes: Vec::new() };
+        let mut cumulative = vec![u32::from(points.is_empty()); (bins[0] * bins[1]) as usize];
+        points.iter().for_each(|&point| cumulative[patch.bin(point, bins)] += 1);
+        (1..cumulative.len()).for_each(|bin| cumulative[bin] += cumulative[bin - 1]);
+        patch.cumulative = cumulative;
         patch.log_sizes = vec![0.0; patch.n_terms()];
         patch
     }

@@ -5,10 +5,14 @@
 
 use faer::{Mat, RowRef};
 use multiversion::multiversion;
+use rayon::prelude::*;
 
 use super::basis::{Basis, ROUGHNESSES};
-use crate::fit::{NormalEquations, posteriors};
+use super::gene;
+use super::regression::Sums;
+use crate::math::empirical_bayes::posteriors;
 use crate::math::lanes;
+use crate::math::least_squares::NormalEquations;
 
 /// The prior variances of the smoothest function around its prediction, in natural logarithms.
 const SCALES: [f32; 12] = [0.0, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
@@ -18,9 +22,9 @@ const FLAT: usize = 0;
 /// A gene may be unlike all those that the prior was learned from.
 const MIN_SHARE: f32 = 1e-4;
 /// With fewer genes, a prediction would fit their noise.
-const MIN_GENES: usize = 200;
+pub(super) const MIN_GENES: usize = 200;
 /// Of a coefficient around its prediction, for weighing the genes.
-const TYPICAL_VARIANCE: f64 = 0.02;
+pub(super) const TYPICAL_VARIANCE: f64 = 0.02;
 
 /// A value for each kind of curve: a roughness and a scale, which varies fastest.
 type ByKind = [f32; N_KINDS];
@@ -58,7 +62,9 @@ fn signals(basis: &Basis, function: usize, information: f64) -> ByKind {
 }
 
 pub(super) struct Prior {
-    /// Hints x the smoothest functions: how they predict the coefficients.
+    /// With the shapes that the genes share first.
+    pub(super) basis: Basis,
+    /// Hints x the first functions: how they predict the coefficients.
     slopes: Mat<f32>,
     /// Of the genes that have each kind of curve.
     shares: ByKind,
@@ -78,11 +84,16 @@ pub(super) struct Posterior {
 
 impl Prior {
     /// From some genes with their hints. Without any, all kinds are equally likely.
-    pub(super) fn new(basis: &Basis, genes: &[(RowRef<'_, f32>, &Evidence)]) -> Self {
-        let mut prior = Self { slopes: Mat::new(), shares: [1.0; N_KINDS] };
+    pub(super) fn new(basis: &Basis, genes: &[(RowRef<'_, f32>, &[Sums])]) -> Self {
+        let evidence_in = |basis: &Basis| -> Vec<_> {
+            genes.par_iter().filter_map(|&(hints, bins)| Some((hints, gene::evidence(basis, bins)?))).collect()
+        };
+        let basis = &basis.adapted(evidence_in(basis).iter().map(|gene| &gene.1)).unwrap_or_else(|| basis.clone());
+        let genes = evidence_in(basis);
+        let mut prior = Self { basis: basis.clone(), slopes: Mat::new(), shares: [1.0; N_KINDS] };
         if genes.len() >= MIN_GENES {
             let design = Mat::from_fn(genes.len(), genes[0].0.ncols(), |gene, hint| genes[gene].0[hint]);
-            let estimates = Mat::from_fn(genes.len(), basis.n_tested, |gene, function| {
+            let estimates = Mat::from_fn(genes.len(), basis.n_tested(), |gene, function| {
                 if function > 0 { (genes[gene].1.scores[function] / genes[gene].1.information) as f32 } else { 0.0 }
             });
             let weights: Vec<_> =
@@ -90,22 +101,23 @@ impl Prior {
             prior.slopes = NormalEquations::new(design.as_ref(), &weights, estimates.as_ref()).solve();
         }
         let mut gains: Vec<_> =
-            genes.iter().map(|&(hints, evidence)| gains(basis, evidence, &prior.predict(basis, hints))).collect();
+            genes.iter().map(|(hints, evidence)| gains(basis, evidence, &prior.predict(*hints))).collect();
         posteriors(&mut gains, &mut prior.shares, 100);
         prior.shares = prior.shares.map(|share| share.max(MIN_SHARE));
         prior
     }
 
-    fn predict(&self, basis: &Basis, hints: RowRef<'_, f32>) -> Vec<f64> {
-        let mut predicted = vec![0.0; basis.values.ncols()];
+    fn predict(&self, hints: RowRef<'_, f32>) -> Vec<f64> {
+        let mut predicted = vec![0.0; self.basis.values.ncols()];
         for (predicted, slopes) in predicted.iter_mut().zip(self.slopes.col_iter()) {
             *predicted = slopes.iter().zip(hints.iter()).map(|(slope, hint)| f64::from(slope * hint)).sum();
         }
         predicted
     }
 
-    pub(super) fn posterior(&self, basis: &Basis, hints: RowRef<'_, f32>, evidence: &Evidence) -> Posterior {
-        let (Evidence { scores, information }, predicted) = (evidence, self.predict(basis, hints));
+    pub(super) fn posterior(&self, hints: RowRef<'_, f32>, evidence: &Evidence) -> Posterior {
+        let basis = &self.basis;
+        let (Evidence { scores, information }, predicted) = (evidence, self.predict(hints));
         let gains = gains(basis, evidence, &predicted);
         let most = gains.iter().copied().fold(0.0, f32::max);
         let weights: ByKind = std::array::from_fn(|kind| self.shares[kind] * lanes::exp(gains[kind] - most));

@@ -5,7 +5,7 @@
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Accum, Col, ColRef, Mat, Par, Side};
+use faer::{Accum, Col, Mat, MatRef, Par, Side};
 
 use super::basis::Basis;
 use super::prior::Evidence;
@@ -60,11 +60,11 @@ impl<'a> Regression<'a> {
     }
 
     /// Against the flat curve, on the smoothest functions.
-    pub(super) fn score_statistic(&self, evidence: &Evidence) -> f64 {
-        let n = self.basis.n_tested;
-        self.inverse_root(&self.residuals_and_weights(false).1, &vec![0.0; n]).map_or(0.0, |inverse| {
+    pub(super) fn score_statistic(&self) -> f64 {
+        let (tested, (residuals, weights)) = (self.basis.tested.as_ref(), self.residuals_and_weights(false));
+        inverse_root(tested, &weights, &vec![0.0; tested.ncols()]).map_or(0.0, |inverse| {
             // The first entry is the constant's.
-            (inverse * ColRef::from_slice(&evidence.scores[..n])).iter().skip(1).map(|z| z * z).sum()
+            (inverse * (tested.transpose() * residuals)).iter().skip(1).map(|z| z * z).sum()
         })
     }
 
@@ -99,26 +99,9 @@ impl<'a> Regression<'a> {
         (residuals, weights)
     }
 
-    /// The inverse of the Cholesky factor of the information of the first functions, plus their penalties.
-    fn inverse_root(&self, weights: &[f64], penalties: &[f64]) -> Option<Mat<f64>> {
-        let n = penalties.len();
-        let values = self.basis.values.subcols(0, n);
-        let mut weighted = values.to_owned();
-        for function in 0..n {
-            weighted.col_as_slice_mut(function).iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
-        }
-        let mut information = Mat::zeros(n, n);
-        (0..n).for_each(|at| information[(at, at)] = penalties[at]);
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(information.as_mut(), lower, Accum::Add, values.transpose(), full, &weighted, full, 1.0, Par::Seq);
-        let mut inverse = Mat::identity(n, n);
-        solve_lower_triangular_in_place(information.llt(Side::Lower).ok()?.L(), inverse.as_mut(), Par::Seq);
-        Some(inverse)
-    }
-
     /// Takes turns at Newton's step, the scale and the dispersion. Returns the coefficients and their degrees of freedom.
     pub(super) fn converge(&mut self, centres: &[f64], variances: &[f64], mut scale: f64) -> Option<(Vec<f64>, f64)> {
-        let (mut coefficients, mut edf) = (vec![0.0; self.basis.n_tested], 0.0);
+        let (mut coefficients, mut edf) = (vec![0.0; self.basis.n_tested()], 0.0);
         for _ in 0..MAX_ROUNDS {
             let (residuals, weights) = self.residuals_and_weights(true);
             let signal = scale * weights.iter().sum::<f64>();
@@ -126,7 +109,7 @@ impl<'a> Regression<'a> {
             coefficients.resize(n, 0.0);
             let values = self.basis.values.subcols(0, n);
             let penalties: Vec<_> = variances[..n].iter().map(|variance| (scale * variance).recip()).collect();
-            let inverse = self.inverse_root(&weights, &penalties)?;
+            let inverse = inverse_root(values, &weights, &penalties)?;
             let mut slopes = values.transpose() * &residuals;
             (1..n).for_each(|at| slopes[at] -= (coefficients[at] - centres[at]) * penalties[at]);
             let whitened = &inverse * &slopes;
@@ -152,4 +135,20 @@ impl<'a> Regression<'a> {
         }
         coefficients.iter().all(|x| x.is_finite()).then_some((coefficients, edf))
     }
+}
+
+/// The inverse of the Cholesky factor of the information of some functions, plus their penalties.
+fn inverse_root(values: MatRef<'_, f64>, weights: &[f64], penalties: &[f64]) -> Option<Mat<f64>> {
+    let n = penalties.len();
+    let mut weighted = values.to_owned();
+    for function in 0..n {
+        weighted.col_as_slice_mut(function).iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+    }
+    let mut information = Mat::zeros(n, n);
+    (0..n).for_each(|at| information[(at, at)] = penalties[at]);
+    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    matmul(information.as_mut(), lower, Accum::Add, values.transpose(), full, &weighted, full, 1.0, Par::Seq);
+    let mut inverse = Mat::identity(n, n);
+    solve_lower_triangular_in_place(information.llt(Side::Lower).ok()?.L(), inverse.as_mut(), Par::Seq);
+    Some(inverse)
 }

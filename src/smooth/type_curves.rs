@@ -39,14 +39,14 @@ pub(crate) struct TypeCurves<'a> {
 
 impl<'a> TypeCurves<'a> {
     /// For these cells of the pilot, as yet without genes.
-    pub(crate) fn new(positions: &'a Positions, ranges: &[Bounds], cells: &[u32]) -> Self {
+    pub(crate) fn new(positions: &'a Positions, ranges: &[Bounds], cells: &[u32], sizes: &[f32]) -> Self {
         let mut members = vec![Vec::new(); ranges.len()];
         cells.iter().enumerate().for_each(|(at, &cell)| members[positions.part(cell)].push(at));
         let mut curves = Self { positions, parts: Vec::new(), bin_of_cell: vec![0; cells.len()], genes: Vec::new() };
         for (members, range) in members.iter().zip(ranges) {
             let points: Vec<_> = members.iter().map(|&at| positions.points[cells[at] as usize]).collect();
             let patch = Patch::new(&points, range);
-            let (basis, bins) = Basis::new(&patch, &points);
+            let (basis, bins) = Basis::new(&patch, &points, &Vec::from_iter(members.iter().map(|&at| sizes[at])));
             let (first_bin, first_term) = (curves.n_bins(), curves.n_terms());
             members.iter().zip(bins).for_each(|(&at, bin)| curves.bin_of_cell[at] = (first_bin + bin) as u32);
             let (bins, terms) = (first_bin..first_bin + basis.stencils.len(), first_term..first_term + patch.n_terms());
@@ -72,19 +72,15 @@ impl<'a> TypeCurves<'a> {
             self.add_counts(&mut bins, columns.column(genes[row] as usize), own.as_deref().unwrap_or(sizes));
             bins
         };
-        let evidence_of = |row: usize| {
-            let bins = bins_of(row);
-            let evidence = self.parts.iter().map(|part| gene::evidence(&part.basis, &bins[part.bins.clone()]));
-            control.check().map(|()| (hints.row(row), evidence.collect()))
-        };
         let rows = || (0..genes.len()).into_par_iter();
         let sampled = rows().step_by((genes.len() / PRIOR_GENES).max(1));
-        let sampled: Vec<(_, Vec<_>)> = sampled.map(evidence_of).collect::<Result<_>>()?;
-        let prior = |(at, part): (usize, &Part)| {
-            let genes = sampled.iter().filter_map(|(hints, evidence)| Some((*hints, evidence[at].as_ref()?)));
-            Prior::new(&part.basis, &genes.collect::<Vec<_>>())
+        let sampled = sampled.map(|row| control.check().map(|()| (hints.row(row), bins_of(row))));
+        let sampled: Vec<_> = sampled.collect::<Result<_>>()?;
+        let prior = |part: &Part| {
+            let genes: Vec<_> = sampled.iter().map(|(hints, bins)| (*hints, &bins[part.bins.clone()])).collect();
+            Prior::new(&part.basis, &genes)
         };
-        let priors: Vec<_> = self.parts.iter().enumerate().map(prior).collect();
+        let priors: Vec<_> = self.parts.iter().map(prior).collect();
         let fit_gene = |row: usize| control.advance(1).map(|()| self.fit_bins(&priors, hints.row(row), &bins_of(row)));
         self.genes = rows().map(fit_gene).collect::<Result<_>>()?;
         Ok(())
@@ -174,7 +170,7 @@ impl<'a> TypeCurves<'a> {
     fn fit_bins(&self, priors: &[Prior], hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curve, Vec<f32>) {
         let (mut curve, mut spline) = (Curve::default(), Vec::new());
         for (part, prior) in self.parts.iter().zip(priors) {
-            let (own, terms) = gene::fit(&part.basis, prior, hints, &bins[part.bins.clone()]);
+            let (own, terms) = gene::fit(prior, hints, &bins[part.bins.clone()]);
             curve.add(own);
             if let Some(terms) = terms {
                 spline.resize(self.n_terms(), 0.0);

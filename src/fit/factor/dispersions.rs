@@ -3,11 +3,11 @@
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use super::empirical_bayes::{posterior_means, posteriors, similar_genes};
 use crate::fit::FitOptions;
 use crate::fit::cells::TypeCells;
 use crate::fit::survey::GeneTotal;
 use crate::marginal::Histogram;
+use crate::math::empirical_bayes::{posterior_means, posteriors, similar_genes};
 use crate::math::lanes;
 use crate::model::Gene;
 use crate::{ChiSquare, Control, Family, MIN_THETA, Marginal, Result, Status};

@@ -4,11 +4,12 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::covariates::Covariates;
-use super::empirical_bayes::{NormalEquations, posterior_means, similar_genes};
 use super::scores::TypeRegression;
 use super::{MAX_RANK, mixture};
 use crate::Matrix;
 use crate::copula::Component;
+use crate::math::empirical_bayes::{posterior_means, similar_genes};
+use crate::math::least_squares::NormalEquations;
 use crate::math::products::product;
 use crate::model::Gene;
 

@@ -5,9 +5,10 @@
 use faer::{Mat, MatRef};
 use multiversion::multiversion;
 
-use super::empirical_bayes::{NormalEquations, posteriors, similar_genes};
 use crate::fit::cells::TypeCells;
+use crate::math::empirical_bayes::{posteriors, similar_genes};
 use crate::math::lanes;
+use crate::math::least_squares::NormalEquations;
 use crate::math::products::product;
 use crate::math::rising::log_rising;
 use crate::model::Gene;

@@ -5,7 +5,6 @@
 mod calibration;
 mod covariates;
 mod dispersions;
-mod empirical_bayes;
 mod ladder;
 mod loadings;
 mod means;
@@ -23,7 +22,6 @@ use crate::model::Gene;
 use crate::random::Streams;
 use crate::{Control, Copula, Matrix, Result};
 use covariates::Covariates;
-pub(crate) use empirical_bayes::{NormalEquations, posteriors};
 use means::Profiles;
 use scores::Regressions;
 use sizes::LogSizes;
