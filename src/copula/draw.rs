@@ -1,77 +1,108 @@
-//! Correlated normal scores for a batch of cells.
-
-use multiversion::multiversion;
+//! Correlated normal scores: the factors of a batch of cells, and then each cell's own noise.
 
 use super::{Copula, Population};
+use crate::math::panels::{GROUP, Panels};
 use crate::random::{Stream, WideStream};
+
+/// A copula as it is drawn from, with its calibration folded in.
+#[derive(Debug, Default)]
+pub(crate) struct Weights {
+    /// Of the members, on the factors.
+    loadings: Panels,
+    /// Of all genes, on their own noise.
+    spreads: Vec<f32>,
+}
+
+impl Weights {
+    pub(crate) fn new(copula: &Copula, n_genes: usize) -> Self {
+        let is_calibrated = copula.calibration.columns() > 0;
+        let affine =
+            |member| if is_calibrated { [0, 1].map(|at| copula.calibration.get(member, at)) } else { [0.0, 1.0] };
+        let mut spreads = vec![1.0; n_genes];
+        for (member, (&gene, residual)) in copula.members.iter().zip(&copula.residual).enumerate() {
+            spreads[gene as usize] = affine(member)[1] * residual;
+        }
+        Self { loadings: Panels::new(&copula.loadings, affine), spreads }
+    }
+}
 
 /// Reusable from batch to batch.
 #[derive(Default)]
-pub(crate) struct Scores {
-    factors: Vec<f32>,
+pub(crate) struct Batch {
+    factors: Vec<[f32; GROUP]>,
+    of_cell: Vec<f32>,
     /// Members x cells: the part of the scores that the factors give.
     shared: Vec<f32>,
-    noise: Vec<WideStream>,
+    /// That of one cell among all genes, if some are not members.
+    scattered: Vec<f32>,
+    streams: Vec<Stream>,
     /// Each cell's size factor.
     pub(crate) sizes: Vec<f32>,
 }
 
-impl Scores {
+/// The scores of one cell's genes: shared + spread · standard normal noise.
+pub(crate) struct Scores<'a> {
+    pub(crate) shared: &'a [f32],
+    pub(crate) spreads: &'a [f32],
+    pub(crate) noise: WideStream,
+}
+
+impl Batch {
     /// Enough cells to pay for reading the loadings, and few enough to stay in the cache.
-    pub(crate) fn cells_per_batch(copula: &Copula) -> usize {
-        copula.rank().clamp(16, 128)
+    pub(crate) fn n_cells(copula: &Copula) -> usize {
+        (copula.rank() / 4).clamp(2 * GROUP, 64).next_multiple_of(GROUP)
     }
 
     /// Draws the size and the factors of each cell from its own stream. A size that is given is kept.
-    pub(crate) fn begin_batch(&mut self, copula: &Copula, cells: impl ExactSizeIterator<Item = (Stream, Option<f32>)>) {
-        let (n_cells, n_members, rank) = (cells.len(), copula.members.len(), copula.rank());
+    pub(crate) fn begin(
+        &mut self,
+        copula: &Copula,
+        weights: &Weights,
+        cells: impl Iterator<Item = (Stream, Option<f32>)>,
+    ) {
+        let rank = copula.rank();
         // A population draws its factors even if no gene follows them.
-        let n_factors = copula.population.as_ref().map_or(rank, Population::n_factors);
-        self.factors.resize(n_factors * n_cells, 0.0);
-        self.noise.clear();
+        self.of_cell.resize(copula.population.as_ref().map_or(rank, Population::n_factors), 0.0);
+        self.factors.clear();
+        self.streams.clear();
         self.sizes.clear();
         for (cell, (mut stream, size)) in cells.enumerate() {
-            self.noise.push(WideStream::new(&mut stream));
-            let factors = &mut self.factors[cell * n_factors..][..n_factors];
             self.sizes.push(match &copula.population {
-                Some(population) => population.draw(size, &mut stream, factors),
+                Some(population) => population.draw(size, &mut stream, &mut self.of_cell),
                 None => {
-                    WideStream::new(&mut stream).fill_normal(factors);
+                    WideStream::new(&mut stream).fill_normal(&mut self.of_cell);
                     size.unwrap_or(1.0)
                 }
             });
+            self.streams.push(stream);
+            self.factors.resize((cell / GROUP + 1) * rank, [0.0; GROUP]);
+            let rows = &mut self.factors[cell / GROUP * rank..];
+            rows.iter_mut().zip(&self.of_cell).for_each(|(row, &factor)| row[cell % GROUP] = factor);
         }
-        self.factors.truncate(rank * n_cells);
-        self.shared.resize(n_members * n_cells, 0.0);
-        copula.loadings.multiply(&self.factors, n_cells, &mut self.shared);
+        self.shared.resize(weights.loadings.padded_rows() * self.sizes.len().next_multiple_of(GROUP), 0.0);
+        weights.loadings.multiply(&self.factors, &mut self.shared);
     }
 
-    /// The score of every gene in one cell of the batch.
-    pub(crate) fn fill(&mut self, copula: &Copula, cell: usize, scores: &mut [f32]) {
-        self.noise[cell].fill_normal(scores);
-        mix(copula, &self.shared[cell * copula.members.len()..][..copula.members.len()], scores);
-    }
-}
-
-#[multiversion(targets = "simd")]
-fn mix(copula: &Copula, shared: &[f32], scores: &mut [f32]) {
-    let parts = shared.iter().zip(&copula.residual);
-    if copula.calibration.columns() == 0 {
-        update(&copula.members, scores, parts, |noise, (shared, residual)| shared + residual * noise);
-    } else {
-        let parts = parts.zip(copula.calibration.column(0).iter().zip(copula.calibration.column(1)));
-        update(&copula.members, scores, parts, |noise, ((shared, residual), (shift, scale))| {
-            shift + scale * (shared + residual * noise)
-        });
+    pub(crate) fn scores<'a>(&'a mut self, copula: &Copula, weights: &'a Weights, cell: usize) -> Scores<'a> {
+        let mut shared = &self.shared[cell * weights.loadings.padded_rows()..];
+        if copula.members.len() < weights.spreads.len() {
+            if cell == 0 {
+                self.scattered.clear();
+                self.scattered.resize(weights.spreads.len(), 0.0);
+            }
+            copula.members.iter().zip(shared).for_each(|(&gene, &part)| self.scattered[gene as usize] = part);
+            shared = &self.scattered;
+        }
+        Scores { shared, spreads: &weights.spreads, noise: WideStream::new(&mut self.streams[cell]) }
     }
 }
 
-/// Turns each member's noise into its score.
-#[inline(always)]
-fn update<T>(members: &[u32], scores: &mut [f32], parts: impl Iterator<Item = T>, score: impl Fn(f32, T) -> f32) {
-    if members.len() == scores.len() {
-        scores.iter_mut().zip(parts).for_each(|(noise, part)| *noise = score(*noise, part));
-    } else {
-        members.iter().zip(parts).for_each(|(&at, part)| scores[at as usize] = score(scores[at as usize], part));
+impl Scores<'_> {
+    /// All at once.
+    pub(crate) fn fill(mut self, scores: &mut [f32]) {
+        self.noise.fill_normal(scores);
+        for ((noise, shared), spread) in scores.iter_mut().zip(self.shared).zip(self.spreads) {
+            *noise = shared + spread * *noise;
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use multiversion::multiversion;
 
-use super::simd::Real;
+use super::simd::{Real, store_positions};
 
 /// Values handled together: two AVX2 registers.
 pub(crate) const LANES: usize = 16;
@@ -140,27 +140,11 @@ pub(crate) fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f64 {
 /// Both slices have the same length, a multiple of eight.
 #[multiversion(targets = "simd")]
 pub(crate) fn flagged_positions(flags: &[u8], positions: &mut [u32]) -> usize {
-    static SET_BITS: [[u32; 8]; 256] = {
-        let mut table = [[0; 8]; 256];
-        let mut byte = 1;
-        while byte < 256 {
-            let (mut rest, mut found) = (byte as u32, 0);
-            while rest != 0 {
-                table[byte][found] = rest.trailing_zeros();
-                rest &= rest - 1;
-                found += 1;
-            }
-            byte += 1;
-        }
-        table
-    };
     let mut found = 0;
     for (chunk, flags) in flags.as_chunks::<8>().0.iter().enumerate() {
         // The product gathers the eight low bits in its top byte.
         let byte = u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let shifted = SET_BITS[byte as usize].map(|bit| bit + 8 * chunk as u32);
-        positions[found..found + 8].copy_from_slice(&shifted);
-        found += byte.count_ones() as usize;
+        found = store_positions(byte as u8, 8 * chunk as u32, positions, found);
     }
     found
 }

@@ -1,7 +1,6 @@
 //! A dense matrix that can be saved, and viewed by faer without a copy.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{MatMut, MatRef};
 use serde::{Deserialize, Serialize};
 
 /// Single-precision values, stored column by column.
@@ -66,31 +65,6 @@ impl Matrix {
 
     pub(crate) fn view_mut(&mut self) -> MatMut<'_, f32> {
         MatMut::from_column_major_slice_mut(&mut self.values, self.rows, self.columns)
-    }
-
-    /// Sets `product` to this matrix times `right`. Both have `n` columns. Zeros above the diagonal cost nothing.
-    pub(crate) fn multiply(&self, right: &[f32], n: usize, product: &mut [f32]) {
-        const STRIP: usize = 96;
-        let is_lower = self.columns > STRIP
-            && (0..self.columns)
-                .all(|column| self.column(column).iter().take(column).fold(true, |all, &x| all & (x == 0.0)));
-        let right = MatRef::from_column_major_slice(right, self.columns, n);
-        let mut product = MatMut::from_column_major_slice_mut(product, self.rows, n);
-        let mut start = 0;
-        while start < self.rows {
-            let end = if is_lower && start + STRIP < self.columns { self.rows.min(start + STRIP) } else { self.rows };
-            let width = if end < self.rows { end } else { self.columns };
-            let left = self.view().get(start..end, ..width);
-            matmul(
-                product.as_mut().get_mut(start..end, ..),
-                Accum::Replace,
-                left,
-                right.get(..width, ..),
-                1.0,
-                Par::Seq,
-            );
-            start = end;
-        }
     }
 
     /// Whether a decoded matrix has this many rows, all its values, and none of them beyond `limit`.

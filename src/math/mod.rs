@@ -6,6 +6,7 @@ pub(crate) mod lanes;
 pub(crate) mod least_squares;
 mod matrix;
 pub(crate) mod moments;
+pub(crate) mod panels;
 pub(crate) mod products;
 pub(crate) mod rising;
 pub(crate) mod root;

@@ -154,3 +154,26 @@ pub(crate) fn store_chosen<S: Simd>(lanes: Words<S>, chosen: mask32x16<S>, value
     u32x8::compress(high, high_chosen).store_slice(&mut target[n_low..n_low + 8]);
     at + n_low + (high_chosen.to_bitmask() as u8).count_ones() as usize
 }
+
+/// Writes `first` + the position of each bit that is set in `chosen` from `at` on, and returns where they end.
+///
+/// It also writes over what follows them, up to `at` + 8.
+#[inline(always)]
+pub(crate) fn store_positions(chosen: u8, first: u32, positions: &mut [u32], at: usize) -> usize {
+    static SET_BITS: [[u32; 8]; 256] = {
+        let mut table = [[0; 8]; 256];
+        let mut byte = 1;
+        while byte < 256 {
+            let (mut rest, mut found) = (byte as u32, 0);
+            while rest != 0 {
+                table[byte][found] = rest.trailing_zeros();
+                rest &= rest - 1;
+                found += 1;
+            }
+            byte += 1;
+        }
+        table
+    };
+    positions[at..at + 8].copy_from_slice(&SET_BITS[usize::from(chosen)].map(|bit| first + bit));
+    at + chosen.count_ones() as usize
+}

@@ -1,9 +1,10 @@
 //! Drawing one block of cells: scores from the copula, means from the effects, and counts from both.
 
 use super::means::TypeGenes;
-use super::{CellTable, Plan, Quantiles, resequence};
+use super::quantile::Quantiles;
+use super::{CellTable, Plan, resequence};
 use crate::Result;
-use crate::copula::Scores;
+use crate::copula::{Batch, Scores};
 use crate::counts::{Csr, MAX_COUNT};
 use crate::error::ensure;
 use crate::random::{Stream, Streams};
@@ -30,7 +31,7 @@ pub(super) struct Cell<'a> {
     /// With a mixture, which reads no scores: the source of its levels.
     pub(super) stream: Option<Stream>,
     pub(super) genes: &'a TypeGenes,
-    pub(super) scores: &'a [f32],
+    pub(super) scores: Scores<'a>,
     pub(super) log_means: &'a [f32],
     /// Of its size factor times the depth factor.
     pub(super) log_scale: f32,
@@ -46,8 +47,7 @@ pub(super) struct Workspace {
 
 #[derive(Default)]
 pub(super) struct CellBuffers {
-    batch: Scores,
-    scores: Vec<f32>,
+    batch: Batch,
     log_means: Vec<f32>,
     at_place: Vec<f32>,
 }
@@ -67,11 +67,7 @@ impl Plan {
         let order = match &self.block_totals {
             Some(totals) => resequence::draw(self, index, totals[index], workspace, counts, cells)?,
             None => self.visit_cells(index, &mut workspace.cells, cells, |cell| {
-                let (positions, drawn) =
-                    workspace.quantiles.counts(cell.scores, cell.log_means, cell.log_scale, &cell.genes.shapes);
-                counts.genes.extend(positions.iter().map(|&at| cell.genes.indices[at as usize]));
-                counts.counts.extend_from_slice(drawn);
-                counts.indptr.push(counts.genes.len());
+                workspace.quantiles.push_row(cell.scores, cell.log_means, cell.log_scale, &cell.genes.shapes, counts);
             }),
         };
         ensure!(
@@ -118,18 +114,17 @@ impl Plan {
             position: places.iter().map(|place| place.point).collect(),
         };
 
-        let CellBuffers { batch, scores, log_means, at_place } = buffers;
+        let CellBuffers { batch, log_means, at_place } = buffers;
         let streams = Streams::new(self.seed, "cell");
         let mut last_group = None;
         for of_type in order.chunk_by(|&a, &b| group_of(a).cell_type == group_of(b).cell_type) {
             let cell_type = group_of(of_type[0]).cell_type;
             let (genes, copula) = (&self.genes[cell_type], &self.model.cell_types[cell_type].copula);
-            scores.resize(genes.indices.len(), 0.0);
-            for members in of_type.chunks(Scores::cells_per_batch(copula)) {
+            for members in of_type.chunks(Batch::n_cells(copula)) {
                 let given = |&cell: &usize| {
                     (streams.stream(cells.start + cell as u64), given_size(cell).map(|size| size / usual_size(cell)))
                 };
-                batch.begin_batch(copula, members.iter().map(given));
+                batch.begin(copula, &genes.weights, members.iter().map(given));
                 for (in_batch, &cell) in members.iter().enumerate() {
                     if last_group.replace(groups[cell]) != Some(groups[cell]) {
                         genes.fill_log_means(&self.model, group_of(cell), log_means);
@@ -138,15 +133,12 @@ impl Plan {
                     let (size, stream) = genes.mixture.as_ref().map(|mixture| mixture.begin(streams, number)).unzip();
                     let size = given_size(cell).unwrap_or(size.unwrap_or(batch.sizes[in_batch]) * usual_size(cell));
                     table.size_factor[cell] = size;
-                    if stream.is_none() {
-                        batch.fill(copula, in_batch, scores);
-                    }
                     visit(Cell {
                         stream,
                         row: cell,
                         cell_type,
                         genes,
-                        scores,
+                        scores: batch.scores(copula, &genes.weights, in_batch),
                         log_means: places.get(cell).map_or(log_means, |place| place.log_means(log_means, at_place)),
                         log_scale: (f64::from(size) * self.depth_factor).ln() as f32,
                     });

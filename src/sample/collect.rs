@@ -1,17 +1,14 @@
 //! Drawing many blocks in parallel into one matrix.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
 use super::block::Workspace;
-use super::{Block, Plan};
+use super::{Block, CellTable, Plan};
+use crate::counts::Csr;
 use crate::{Control, Result, memory};
 
-/// Blocks are drawn in waves and then copied into place. Longer waves idle less and hold more.
-const BLOCKS_PER_THREAD: usize = 6;
-const MAX_WAVE: usize = 48;
 /// The size of the output is estimated from this many cells.
 const PROBED_CELLS: u64 = 64;
 
@@ -28,36 +25,65 @@ impl Plan {
         let n_cells = cells.end - cells.start;
         control.install(|| {
             let expected = self.ensure_room(cells)?;
-            let mut all = Block::empty(self);
+            let Block { counts: Csr { n_genes, indptr, .. }, cells } = Block::empty(self);
             // Pages that are never written cost nothing, so the room is generous.
-            let room = (1.25 * expected) as usize + 4096;
-            (all.counts.genes, all.counts.counts) = (memory::zeros(room)?, memory::zeros(room)?);
-
-            let n_threads = rayon::current_num_threads();
-            let workspaces: Vec<Mutex<Workspace>> = (0..n_threads).map(|_| Mutex::default()).collect();
-            let wave_len = (BLOCKS_PER_THREAD * n_threads).min(MAX_WAVE.max(n_threads)).min(blocks.len());
-            let mut wave = vec![Block::empty(self); wave_len];
+            let mut room = (1.25 * expected) as usize + 4096;
+            let mut entries = [memory::zeros(room)?, memory::zeros(room)?];
+            let mut queue = Queue { placed: blocks.start, undrawn: blocks, waiting: BTreeMap::new(), indptr, cells };
             control.begin("Simulating", n_cells);
-            for first in blocks.clone().step_by(wave_len) {
-                wave.truncate(blocks.end - first);
-                wave.par_iter_mut().with_max_len(1).enumerate().try_for_each(|(offset, block)| {
-                    let workspace = &workspaces[rayon::current_thread_index().unwrap_or(0)];
-                    self.fill_block(
-                        first + offset,
-                        &mut workspace.lock().unwrap_or_else(PoisonError::into_inner),
-                        block,
-                    )?;
-                    control.advance(block.cells.cell_type.len() as u64)
-                })?;
-                append(&mut all, &wave)?;
+            loop {
+                let used = queue.n_nonzero();
+                let shared = Mutex::new((&mut queue, entries.each_mut().map(|entries| &mut entries[used..])));
+                rayon::broadcast(|_| self.work(&shared, control)).into_iter().collect::<Result<()>>()?;
+                if queue.waiting.is_empty() && queue.undrawn.is_empty() {
+                    break;
+                }
+                let more = room / 8 + queue.waiting.values().map(|block| block.counts.genes.len()).sum::<usize>();
+                memory::ensure_room(8.0 * more as f64, "more cells", "stream them to a file with simulate_to")?;
+                room += more;
+                entries.iter_mut().for_each(|entries| entries.resize(room, 0));
             }
-            let n_nonzero = all.counts.rows().n_nonzero();
-            for entries in [&mut all.counts.genes, &mut all.counts.counts] {
-                entries.truncate(n_nonzero);
+            let [genes, counts] = entries.map(|mut entries| {
+                entries.truncate(queue.n_nonzero());
                 entries.shrink_to_fit();
-            }
-            Ok(all)
+                entries
+            });
+            Ok(Block { counts: Csr { n_genes, indptr: queue.indptr, genes, counts }, cells: queue.cells })
         })
+    }
+
+    /// Draws blocks, and copies into place those whose turn has come, until none is left or the room is used up.
+    ///
+    /// No thread waits for another, and most blocks are copied while they are still in the cache.
+    fn work(&self, shared: &Mutex<(&mut Queue, [&mut [u32]; 2])>, control: &Control) -> Result<()> {
+        let (mut workspace, mut spare) = (Workspace::default(), Vec::new());
+        loop {
+            let mut guard = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let (queue, room) = &mut *guard;
+            if let Some(next) = queue.waiting.first_entry().filter(|next| *next.key() == queue.placed) {
+                let len = next.get().counts.genes.len();
+                let [Some(genes), Some(counts)] = room.each_mut().map(|room| room.split_off_mut(..len)) else {
+                    return Ok(());
+                };
+                let block = next.remove();
+                queue.place(&block);
+                drop(guard);
+                genes.copy_from_slice(&block.counts.genes);
+                counts.copy_from_slice(&block.counts.counts);
+                spare.truncate(1);
+                spare.push(block);
+                continue;
+            }
+            let Some(index) = queue.undrawn.next() else { return Ok(()) };
+            drop(guard);
+            let mut block = spare.pop().unwrap_or_else(|| Block::empty(self));
+            let drawn = self.fill_block(index, &mut workspace, &mut block);
+            let drawn = drawn.and_then(|()| control.advance(block.cells.cell_type.len() as u64));
+            let queue = &mut shared.lock().unwrap_or_else(PoisonError::into_inner).0;
+            // After a failure the other threads find nothing left to draw.
+            drawn.inspect_err(|_| queue.undrawn.end = 0)?;
+            queue.waiting.insert(index, block);
+        }
     }
 
     /// Fails unless these cells fit in memory, and returns their expected number of non-zeros.
@@ -95,29 +121,26 @@ impl Plan {
     }
 }
 
-/// The entries of `all` are longer than its rows need; the blocks are copied behind its last row.
-fn append(all: &mut Block, wave: &[Block]) -> Result<()> {
-    let start = all.counts.rows().n_nonzero();
-    let mut end = start;
-    for block in wave {
-        all.counts.indptr.extend(block.counts.indptr[1..].iter().map(|row_end| end + row_end));
-        all.cells.append(&block.cells);
-        end += block.counts.genes.len();
+/// What the threads share.
+struct Queue {
+    undrawn: Range<usize>,
+    /// Drawn, while an earlier block is not.
+    waiting: BTreeMap<usize, Block>,
+    /// The blocks before this one have their place, and their rows follow.
+    placed: usize,
+    indptr: Vec<usize>,
+    cells: CellTable,
+}
+
+impl Queue {
+    fn n_nonzero(&self) -> usize {
+        self.indptr[self.indptr.len() - 1]
     }
-    for entries in [&mut all.counts.genes, &mut all.counts.counts] {
-        if entries.len() < end {
-            memory::ensure_room(4.0 * (end - start) as f64, "more cells", "stream them to a file with simulate_to")?;
-            entries.resize(end, 0);
-        }
+
+    fn place(&mut self, block: &Block) {
+        let start = self.n_nonzero();
+        self.indptr.extend(block.counts.indptr[1..].iter().map(|end| start + end));
+        self.cells.append(&block.cells);
+        self.placed += 1;
     }
-    let (mut genes, mut counts) = (&mut all.counts.genes[start..], &mut all.counts.counts[start..]);
-    let mut copies = Vec::new();
-    for (rest, part) in [(&mut genes, 0), (&mut counts, 1)] {
-        for block in wave {
-            let source = [&block.counts.genes, &block.counts.counts][part];
-            copies.extend(rest.split_off_mut(..source.len()).map(|target| (target, source)));
-        }
-    }
-    copies.into_par_iter().for_each(|(target, source)| target.copy_from_slice(source));
-    Ok(())
 }

@@ -5,6 +5,7 @@ use multiversion::multiversion;
 use super::layout::Group;
 use super::quantile::Shapes;
 use super::resequence::MixtureLevels;
+use crate::copula::Weights;
 use crate::math::lanes;
 use crate::model::{CellType, Parameters};
 
@@ -16,6 +17,7 @@ const LOG_ZERO: f32 = -1e30;
 pub(super) struct TypeGenes {
     pub(super) indices: Vec<u32>,
     pub(super) shapes: Shapes,
+    pub(super) weights: Weights,
     /// Prepared with the exact total.
     pub(super) mixture: Option<MixtureLevels>,
     log_means: Vec<f32>,
@@ -23,12 +25,12 @@ pub(super) struct TypeGenes {
 
 impl TypeGenes {
     pub(super) fn new(cell_type: &CellType) -> Self {
-        let marginals = || cell_type.genes.iter().map(|gene| gene.marginal);
         Self {
             indices: cell_type.genes.iter().map(|gene| gene.index).collect(),
-            shapes: Shapes::new(marginals()),
+            shapes: Shapes::new(cell_type.genes.iter().map(|gene| (gene.index, gene.marginal))),
+            weights: Weights::new(&cell_type.copula, cell_type.genes.len()),
             mixture: None,
-            log_means: marginals().map(|marginal| (marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
+            log_means: cell_type.genes.iter().map(|gene| (gene.marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
         }
     }
 

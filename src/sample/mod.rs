@@ -15,5 +15,4 @@ pub use block::Block;
 pub use layout::Group;
 pub(crate) use layout::shares_by_type;
 pub use plan::Plan;
-pub use quantile::{Quantiles, Shapes};
 pub use request::{CellTable, Cells, Depth, Request};

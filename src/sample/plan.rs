@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::{Control, Model, Result};
 
 /// A block is a few milliseconds of work, and its counts fit the cache.
-const ENTRIES_PER_BLOCK: usize = 1 << 21;
+const ENTRIES_PER_BLOCK: usize = 1 << 19;
 /// A gene's mean may come this close to the largest count.
 const MAX_MEAN: f64 = 1e9;
 

@@ -3,7 +3,6 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
-use scmimic::sample::{Quantiles, Shapes};
 use scmimic::{Marginal, Request};
 
 use crate::arrays::{CsrArrays, from_csr, from_matrix};
@@ -87,13 +86,7 @@ impl Plan {
 /// The counts that the sampler gives at these normal scores.
 #[pyfunction]
 fn sampled_quantiles(scores: Vec<f32>, mu: f64, theta: f64, pi: f64) -> Vec<u32> {
-    let marginal = Marginal { mu, theta, pi };
-    let shapes = Shapes::new(vec![marginal; scores.len()]);
-    let mut all = vec![0; scores.len()];
-    let mut quantiles = Quantiles::default();
-    let (positions, counts) = quantiles.counts(&scores, &vec![marginal.mean().ln() as f32; scores.len()], 0.0, &shapes);
-    positions.iter().zip(counts).for_each(|(&position, &count)| all[position as usize] = count);
-    all
+    Marginal { mu, theta, pi }.sampled_quantiles(&scores)
 }
 
 /// The same in double precision, at probabilities.

@@ -8,7 +8,7 @@ use multiversion::multiversion;
 use super::Candidates;
 use super::shapes::spared_tails;
 use crate::Marginal;
-use crate::math::gamma_quantile::log_relative_quantile;
+use crate::math::gamma_quantile::log_relative_quantiles;
 use crate::math::lanes::{self, LANES};
 use crate::math::normal_tail;
 
@@ -23,7 +23,7 @@ pub(super) fn finish(candidates: &Candidates, slots: &[u32], walked: u32, counts
             (dispersion[lane], keep[lane]) = (candidates.dispersion[at], candidates.keep[at]);
         }
         // The Gamma distribution's mean and coefficient of variation.
-        let [mut span, mut cv, mut quantile] = [[0.0_f32; LANES]; 3];
+        let [mut span, mut cv] = [[0.0_f32; LANES]; 2];
         for lane in 0..LANES {
             let (below, above) = spared_tails(score[lane], lanes::outer_tail(score[lane]), keep[lane]);
             score[lane] = lanes::normal_score(below, above);
@@ -31,9 +31,7 @@ pub(super) fn finish(candidates: &Candidates, slots: &[u32], walked: u32, counts
             span[lane] = mu[lane] + mu[lane] / (1.0 + 2.0 * excess);
             cv[lane] = mu[lane].sqrt() * (1.0 + excess).sqrt() / span[lane];
         }
-        for lane in 0..slots.len() {
-            quantile[lane] = log_relative_quantile(cv[lane], score[lane]);
-        }
+        let mut quantile = log_relative_quantiles(&cv, &score, slots.len());
         for lane in 0..LANES {
             let (relative, deviation) = lanes::exp_and_expm1(quantile[lane]);
             let shift = mu[lane] / (1.0 + 2.0 * mu[lane] * dispersion[lane]);

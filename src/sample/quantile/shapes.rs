@@ -4,8 +4,8 @@ use multiversion::multiversion;
 
 use super::super::means::mean_of;
 use crate::Marginal;
-use crate::math::gamma_quantile::log_relative_quantile;
-use crate::math::lanes;
+use crate::math::gamma_quantile::log_relative_quantiles;
+use crate::math::lanes::{self, LANES};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
@@ -13,16 +13,21 @@ pub(super) struct Shape {
     pub(super) dispersion: f32,
     /// 1 - pi.
     pub(super) keep: f32,
+    /// Its column in the output.
+    pub(super) gene: u32,
 }
 
 /// The theta and pi of each gene.
 #[derive(Clone, Debug, Default)]
-pub struct Shapes(pub(super) Vec<Shape>);
+pub(crate) struct Shapes(pub(super) Vec<Shape>);
 
 impl Shapes {
-    pub fn new(marginals: impl IntoIterator<Item = Marginal>) -> Self {
-        let shape =
-            |marginal: Marginal| Shape { dispersion: marginal.theta.recip() as f32, keep: (1.0 - marginal.pi) as f32 };
+    pub(crate) fn new(marginals: impl IntoIterator<Item = (u32, Marginal)>) -> Self {
+        let shape = |(gene, marginal): (u32, Marginal)| Shape {
+            gene,
+            dispersion: marginal.theta.recip() as f32,
+            keep: (1.0 - marginal.pi) as f32,
+        };
         Self(marginals.into_iter().map(shape).collect())
     }
 
@@ -31,11 +36,9 @@ impl Shapes {
         expected_positives(&self.0, log_means, log_scale)
     }
 
-    /// Appends each gene's expression level at its score: zero, or the Gamma variable whose Poisson count it has.
-    pub(crate) fn push_levels(&self, scores: &[f32], log_means: &[f32], log_scale: f32, levels: &mut Vec<f32>) {
-        let start = levels.len();
-        levels.resize(start + scores.len(), 0.0);
-        fill_levels(&self.0, scores, log_means, log_scale, &mut levels[start..]);
+    /// Turns each gene's score into its expression level: zero, or the Gamma variable whose Poisson count it has.
+    pub(crate) fn to_levels(&self, log_means: &[f32], log_scale: f32, scores: &mut [f32]) {
+        to_levels(&self.0, log_means, log_scale, scores);
     }
 }
 
@@ -60,16 +63,25 @@ fn expected_positives(shapes: &[Shape], log_means: &[f32], log_scale: f32) -> f6
 }
 
 #[multiversion(targets = "simd")]
-fn fill_levels(shapes: &[Shape], scores: &[f32], log_means: &[f32], log_scale: f32, levels: &mut [f32]) {
-    // `levels` holds the spared score, then the log level, then the level.
-    for ((level, shape), &score) in levels.iter_mut().zip(shapes).zip(scores) {
-        let (below, above) = spared_tails(score, lanes::outer_tail(score), shape.keep);
-        *level = if below > 0.0 { lanes::normal_score(below, above) } else { f32::MIN };
-    }
-    for (level, shape) in levels.iter_mut().zip(shapes).filter(|(level, _)| **level > f32::MIN) {
-        *level = if shape.dispersion > 0.0 { log_relative_quantile(shape.dispersion.sqrt(), *level) } else { 0.0 };
-    }
-    for ((level, shape), log_mean) in levels.iter_mut().zip(shapes).zip(log_means) {
-        *level = mean_of(*level + log_mean + log_scale) / shape.keep;
+fn to_levels(shapes: &[Shape], log_means: &[f32], log_scale: f32, levels: &mut [f32]) {
+    for ((levels, shapes), log_means) in levels.chunks_mut(LANES).zip(shapes.chunks(LANES)).zip(log_means.chunks(LANES))
+    {
+        let [mut score, mut cv, mut keep, mut log_mean] = [[1.0_f32; LANES]; 4];
+        for (lane, ((&level, shape), &of_gene)) in levels.iter().zip(shapes).zip(log_means).enumerate() {
+            (score[lane], cv[lane], keep[lane], log_mean[lane]) = (level, shape.dispersion, shape.keep, of_gene);
+        }
+        cv.iter_mut().for_each(|dispersion| *dispersion = dispersion.sqrt());
+        if keep != [1.0; LANES] {
+            for lane in 0..LANES {
+                let (below, above) = spared_tails(score[lane], lanes::outer_tail(score[lane]), keep[lane]);
+                score[lane] = lanes::normal_score(below, above);
+                log_mean[lane] = if below > 0.0 { log_mean[lane] } else { f32::MIN };
+            }
+        }
+        let mut level = log_relative_quantiles(&cv, &score, levels.len());
+        for lane in 0..LANES {
+            level[lane] = mean_of(level[lane] + log_mean[lane] + log_scale) / keep[lane];
+        }
+        levels.copy_from_slice(&level[..levels.len()]);
     }
 }

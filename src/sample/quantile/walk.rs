@@ -1,9 +1,9 @@
 //! Small counts: subtract the masses of 0, 1, 2, ... from a gene's probability until it is used up.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{Zeroable, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::{Candidates, grow};
+use super::{Candidates, Column};
 use crate::math::lanes::{self, LANES};
 use crate::math::simd::{Floats, Words, counting_from, load, store, store_chosen};
 
@@ -25,16 +25,16 @@ static WEIGHTS: [(f32, f32); LAST_COUNT as usize] = {
 };
 
 /// The state of each gene whose count is not yet known. All have reached the same count k.
-#[derive(Default)]
+#[derive(Zeroable)]
 pub(super) struct Walk {
     /// Its position among the candidates.
-    slot: Vec<u32>,
+    slot: Column<u32>,
     /// Its probability less P(X <= k). The count exceeds k while this is positive.
-    left: Vec<f32>,
+    left: Column<f32>,
     /// P(X = k). The next mass is this times (rate + ratio · k) / (k + 1).
-    mass: Vec<f32>,
-    rate: Vec<f32>,
-    ratio: Vec<f32>,
+    mass: Column<f32>,
+    rate: Column<f32>,
+    ratio: Column<f32>,
 }
 
 impl Walk {
@@ -49,10 +49,6 @@ impl Walk {
         len: usize,
         counts: &mut [u32],
     ) -> &[u32] {
-        for column in [&mut self.left, &mut self.mass, &mut self.rate, &mut self.ratio] {
-            grow(column, len + LANES);
-        }
-        grow(&mut self.slot, len + LANES);
         self.start(simd, candidates, len);
         let (mut len, mut from) = (len, 0);
         for to in ROUNDS {

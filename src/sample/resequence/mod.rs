@@ -36,12 +36,15 @@ pub(super) struct Buffers {
 
 impl Buffers {
     /// Appends the levels of a cell, and their genes. Genes that dropped out may be left out.
-    fn push_levels(&mut self, cell: &Cell<'_>, genes: &mut Vec<u32>) {
+    fn push_levels(&mut self, cell: Cell<'_>, genes: &mut Vec<u32>) {
         if let (Some(mixture), Some(stream)) = (&cell.genes.mixture, &cell.stream) {
-            mixture.push(cell, stream.clone(), &mut self.mixture, genes, &mut self.levels);
+            mixture.push(&cell, stream.clone(), &mut self.mixture, genes, &mut self.levels);
         } else {
             genes.extend(&cell.genes.indices);
-            cell.genes.shapes.push_levels(cell.scores, cell.log_means, cell.log_scale, &mut self.levels);
+            let start = self.levels.len();
+            self.levels.resize(start + cell.log_means.len(), 0.0);
+            cell.scores.fill(&mut self.levels[start..]);
+            cell.genes.shapes.to_levels(cell.log_means, cell.log_scale, &mut self.levels[start..]);
         }
     }
 }
@@ -59,7 +62,7 @@ pub(super) fn block_totals(plan: &mut Plan, total: u64, control: &Control) -> Re
         plan.visit_cells(index, cells, &mut CellTable::default(), |cell| {
             buffers.levels.clear();
             genes.clear();
-            buffers.push_levels(&cell, genes);
+            buffers.push_levels(cell, genes);
             sum += reads::sum(&buffers.levels);
             n_levels += genes.len();
         });
@@ -89,7 +92,7 @@ pub(super) fn draw(
     make_room(&mut counts.genes, share.n_levels)?;
     make_room(&mut counts.counts, share.n_levels)?;
     let order = plan.visit_cells(index, &mut workspace.cells, table, |cell| {
-        buffers.push_levels(&cell, &mut counts.genes);
+        buffers.push_levels(cell, &mut counts.genes);
         counts.indptr.push(counts.genes.len());
     });
     counts.counts.resize(counts.genes.len(), 0);
