@@ -6,6 +6,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 import scmimic
 from hypothesis import settings
 from scipy import sparse
@@ -42,6 +43,15 @@ def shared(require):
 def dataset(shared):
     """A public data set by name. Do not change it: it is shared between tests."""
     return cache(lambda name: anndata.read_h5ad(shared(f"data/{name}.h5ad")))
+
+
+@pytest.fixture(scope="session")
+def glia(shared):
+    """R fits each file on its own genes. Filling in zeros changes nothing, since unseen genes take no part."""
+    states = ["astrocytes", "oligodendrocytes"]
+    tables = [rdata.read_rds(shared(f"data/formats/{state}.rds")).to_pandas().T for state in states]
+    counts = pd.concat(tables, ignore_index=True).fillna(0).rename(columns=str.strip, index=str)
+    return scmimic.fit(counts, cell_type=np.repeat(states, list(map(len, tables))), method="scdesign", rng=0)
 
 
 @pytest.fixture(scope="session")

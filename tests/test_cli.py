@@ -131,3 +131,14 @@ def test_scanpy_clusters_simulated_pbmcs_into_their_types(shared, tmp_path):
     sc.pp.neighbors(cells, transformer="sklearn")
     sc.tl.leiden(cells, flavor="igraph", resolution=0.6, n_iterations=2)
     assert adjusted_rand_score(cells.obs["cell_type"], cells.obs["leiden"]) > 0.55
+
+
+def test_an_edit_without_a_seed_prints_the_one_that_repeats_it(run, model):
+    shown = run("edit -o path.scmimic model.scmimic with-path --fraction 0.2 3").output
+    seed = int(shown.splitlines()[0].removeprefix("with-path has seed "))
+    assert scmimic.load("path.scmimic") == model.with_path(3, fraction=0.2, rng=seed)
+
+
+def test_thin_equals_the_python_call(run, pilot):
+    assert run("thin pilot.h5ad --fraction 0.3 --seed 1 -o thin.h5ad").exit_code == 0
+    assert (anndata.read_h5ad("thin.h5ad").X != scmimic.thin(pilot, 0.3, rng=1).X).nnz == 0

@@ -213,7 +213,7 @@ def test_edits_survive_saving_and_leave_the_original_alone(model):
         (lambda m: m.without("batch"), KeyError, 'no effect is named "batch"'),
         (lambda m: m.with_marginals(pd.DataFrame({"gene": ["g1"], "pi": 1})), ValueError, 'gene "g1".*pi from 0'),
         (lambda m: m.with_marginals(pd.DataFrame({"gene": ["g1"], "mu": np.nan})), ValueError, 'gene "g1"'),
-        (lambda m: m.with_marginals(pd.DataFrame({"gene": ["g1"], "size": 1})), KeyError, "one of mu, theta"),
+        (lambda m: m.with_marginals(pd.DataFrame({"gene": ["g1"], "size": 1})), KeyError, "one of 'mu', 'theta'"),
         (lambda m: m.with_marginals(m.marginals().assign(family="zip")), ValueError, "has a family that"),
         (lambda m: m.with_de(fraction=1.5), ValueError, "fraction"),
         (lambda m: m.with_de(fraction=0.5, genes=["g1"]), ValueError, "in one way"),
@@ -258,3 +258,17 @@ def test_expected_counts_are_the_means_of_the_counts(model, tmp_path):
     streamed = scmimic.read(tmp_path / "cells.h5ad")
     np.testing.assert_array_equal(streamed.obsm["expected_counts"], expected)
     assert streamed.varm["log2_fold_change"].equals(model.log2_fold_change)
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+@pytest.mark.parametrize("method", ["factor", "scdesign"], indirect=True)
+def test_genes_of_one_name_are_meant_in_turn(pilot, method):
+    counts = pilot.to_df().rename(columns={"g58": "g59"})
+    model = scmimic.fit(counts, cell_type=pilot.obs["cell_type"], method=method, rng=0)
+    table = model.marginals()
+    assert model.with_marginals(table) == model.subset(genes=model.genes) == model
+    table.loc[59, "mean"] = 7.0
+    np.testing.assert_allclose(model.with_marginals(table).marginals()["mean"], table["mean"], rtol=1e-5)
+    assert model.simulate_separately({"T": 3, "B": 2}, total_counts=90, rng=0).shape == (5, 60)
+    with pytest.raises(ValueError, match="2 genes are named 'g59'"):
+        model.with_marginals(table.drop(58))

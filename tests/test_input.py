@@ -8,16 +8,8 @@ import scmimic
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from matrices import with_stored_zeros_and_duplicates
 from scipy import sparse
-
-
-def with_stored_zeros_and_duplicates(counts):
-    """Each count is split over two entries, in reverse gene order."""
-    n_cells, n_genes = counts.shape
-    halves = np.hstack([counts // 2, counts - counts // 2])[:, ::-1]
-    indices = np.tile(np.arange(n_genes)[::-1], 2 * n_cells)
-    return sparse.csr_matrix((halves.ravel(), indices, np.arange(n_cells + 1) * 2 * n_genes), counts.shape)
-
 
 CONTAINERS = {
     **{dtype: lambda x, dtype=dtype: x.astype(dtype) for dtype in ["uint16", "int64", "uint64", "float16", ">f8"]},
@@ -109,6 +101,7 @@ def test_count_estimates_are_rounded_on_request(pilot):
         ({"test_level": 0}, ValueError, "test_level"),
         ({"test_level": np.nan}, ValueError, "test_level"),
         ({"min_cells": 2**40}, ValueError, "min_cells"),
+        ({"copula": "False"}, TypeError, "copula must be True or False"),
         ({"n_threads": 0}, ValueError, "n_threads"),
         ({"rng": -1}, ValueError, "rng"),
     ],

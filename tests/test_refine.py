@@ -49,7 +49,7 @@ def test_loess_follows_a_parabola_and_survives_ties():
 def test_refine_splits_only_the_impure_type(mixed):
     labels = scmimic.refine(mixed, cell_type="cell_type", rng=0)
     assert labels.index.equals(mixed.obs_names)
-    assert labels.tolist() == np.array(["mixed/1", "mixed/2", "pure"])[mixed.obs["hidden"]].tolist()
+    assert labels.tolist() == np.array(["mixed_1", "mixed_2", "pure"])[mixed.obs["hidden"]].tolist()
     assert scmimic.refine(mixed, cell_type="cell_type", max_groups=1).tolist() == mixed.obs["cell_type"].tolist()
     curve, mark = scmimic.plot_refinement(labels).axes[0].lines
     assert curve.get_ydata()[0] < curve.get_ydata()[1] == mark.get_ydata()[0]
@@ -64,7 +64,7 @@ def test_cells_beyond_the_sample_are_labelled_block_by_block(mixed, monkeypatch)
 def test_fit_without_labels_finds_groups_and_says_so(mixed):
     with pytest.warns(UserWarning, match="clustered into 3 groups.*rng=5"):
         model = scmimic.fit(mixed, rng=5)
-    assert model.summary()["n_cells"].to_dict() == {"cluster 1": 200, "cluster 2": 150, "cluster 3": 120}
+    assert model.summary()["n_cells"].to_dict() == {"cluster_1": 200, "cluster_2": 150, "cluster_3": 120}
     assert model == scmimic.fit(mixed, cell_type=scmimic.refine(mixed, rng=5), rng=5)
     assert scmimic.fit(mixed, find_groups=False).cell_types == ["all"]
 
@@ -80,7 +80,7 @@ def test_cells_without_structure_stay_one_population(mixed):
 def test_bad_requests_are_refused(mixed):
     with pytest.raises(ValueError, match="tolerance"):
         scmimic.refine(mixed, tolerance=-1)
-    with pytest.raises(ValueError, match="mixed/1"):
-        scmimic.refine(mixed, cell_type=mixed.obs["cell_type"].replace("pure", "mixed/1"), rng=0)
+    with pytest.raises(ValueError, match="mixed_1"):
+        scmimic.refine(mixed, cell_type=mixed.obs["cell_type"].replace("pure", "mixed_1"), rng=0)
     with pytest.raises(ValueError, match="what refine returned"):
         scmimic.plot_refinement(mixed.obs["cell_type"])

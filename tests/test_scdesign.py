@@ -4,19 +4,10 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-import rdata
 import scmimic
 from scipy import stats
 
 STATES = ["astrocytes", "oligodendrocytes"]
-
-
-@pytest.fixture(scope="module")
-def glia(shared):
-    """R fits each file on its own genes. Filling in zeros changes nothing, since unseen genes take no part."""
-    tables = [rdata.read_rds(shared(f"data/formats/{state}.rds")).to_pandas().T for state in STATES]
-    counts = pd.concat(tables, ignore_index=True).fillna(0).rename(columns=str.strip, index=str)
-    return scmimic.fit(counts, cell_type=np.repeat(STATES, list(map(len, tables))), method="scdesign", rng=0)
 
 
 @pytest.fixture(scope="module")
@@ -141,11 +132,11 @@ def test_given_means_are_simulated(fitted):
 
 
 def test_a_path_changes_the_genes_that_it_says(fitted, tmp_path):
-    fitted.with_path(3, up=0.1, down=0.05, fold_change=(2, 4), rng=0).save(tmp_path / "path.scmimic")
+    fitted.with_path(3, fraction=0.15, fold_change=(2, 4), up=2 / 3, rng=0).save(tmp_path / "path.scmimic")
     model = scmimic.load(tmp_path / "path.scmimic")
     sim = model.simulate(30_000, rng=0)
     truth = sim.varm["path_log2_fold_change"]
-    assert truth.equals(model.path_log2_fold_change())
+    assert truth.equals(model.path_log2_fold_change)
     assert ((truth > 0).sum().tolist(), (truth < 0).sum().tolist()) == ([30, 30], [15, 15])
     assert np.all((truth == 0) | ((truth.abs() >= 1) & (truth.abs() <= 2)))
     observed = np.log2(sim.to_df().groupby(sim.obs["state"], observed=True).mean()).diff().T
@@ -176,12 +167,16 @@ def test_genes_and_cells_that_cannot_be_fitted():
         (lambda model: model.with_new_genes(means=[]), ValueError, "at least one gene"),
         (lambda model: model.with_new_genes(means=2), TypeError, "for each gene"),
         (lambda model: model.with_path(1), ValueError, "n_states"),
-        (lambda model: model.with_path(2, up=0.7, down=0.7), ValueError, "at most 1"),
+        (lambda model: model.with_path(2, fraction=1.4), ValueError, "fraction must lie from 0 to 1"),
         (lambda model: model.with_path(2, fold_change=(5, 2)), ValueError, "lower bound first"),
         (lambda model: model.with_path(2).with_path(2), ValueError, "already"),
-        (lambda model: model.path_log2_fold_change(), ValueError, "no path"),
+        (lambda model: model.path_log2_fold_change, ValueError, "no path"),
         (lambda model: model.simulate_separately({"all": 5}, total_counts={"B": 9}), KeyError, "name the groups"),
-        (lambda model: model.simulate_separately({"all": 5}, total_counts=9, by="state"), KeyError, "separate by"),
+        (
+            lambda model: model.simulate_separately({"all": 5}, total_counts=9, by="state"),
+            ValueError,
+            "by must be one of",
+        ),
         (lambda model: model.simulate(100, counts_per_cell=5e10, rng=0), ValueError, "fewer counts"),
         (lambda model: model.simulate(10**11), MemoryError, "simulate_to"),
     ],

@@ -156,3 +156,10 @@ def test_a_count_that_overflows_is_an_error():
     counts = np.random.default_rng(0).negative_binomial(0.05, 0.05 / 1e4, (200, 1))
     with pytest.raises(ValueError, match="exceeds 2147483647"):
         scmimic.fit(counts, method="scdesign2", rng=0).simulate(1_000, counts_per_cell=5e8, rng=0)
+
+
+@pytest.mark.parametrize("call", ["simulate", "simulate_lazy"])
+def test_a_warning_comes_once_and_points_at_the_call(model, call):
+    with pytest.warns(UserWarning, match="has no 'batch'") as caught:
+        getattr(model, call)(pd.DataFrame({"cell_type": ["B"], "batch": "x"}), exact_total=True, rng=0)
+    assert [warning.filename for warning in caught] == [__file__]

@@ -16,10 +16,9 @@ import pandas as pd
 import pytest
 import scmimic
 from click.testing import CliRunner
-from scmimic import _write
 from scmimic._cli import main
 from scmimic._files import ensure_not_input, replacing
-from scmimic._simulation import Chunk, Simulation
+from scmimic._simulation import Simulation
 from scmimic._write import elements, stream, zarr_store
 
 OUTPUTS = ["sim.h5ad", "sim.zarr", "sim.h5", "sim"]
@@ -71,51 +70,49 @@ def test_one_cell_without_counts(model, tmp_path, name):
     assert (adata.shape, adata.X.nnz) == ((1, 60), 0)
 
 
-class WithTruth(Simulation):
-    def chunk(self, start, stop):
-        chunk = super().chunk(start, stop)
-        cells = start * self.plan.cells_per_block + np.arange(len(chunk.obs))
-        obs = chunk.obs.assign(time=cells / 4, **{"dose/kg": pd.Categorical.from_codes(cells % 6, LABELS)})
-        return Chunk(chunk.counts, obs, {"spatial": np.c_[cells, -cells].astype(np.float32)})
-
-    def annotations(self):
-        slots = super().annotations()
-        slots["var"] = slots["var"].assign(is_de=np.arange(60) < 5, note="@x")
-        changes = pd.DataFrame(np.arange(-180.0, 180).reshape(60, 6), slots["var"].index, LABELS)
-        return {**slots, "varm": {"change": changes}, "uns": {"truth": {"levels": np.array(["a", "b"]), "sd": 0.5}}}
+@pytest.fixture(scope="module")
+def truth(pilot):
+    """With labels that are hard to store, and all that a simulation can carry."""
+    places = np.random.default_rng(0).random((400, 2))
+    return scmimic.fit(pilot, cell_type=pd.Categorical.from_codes(np.arange(400) % 6, LABELS), spatial=places, rng=0)
 
 
 @pytest.fixture
-def truth(model):
-    plain = model._simulation(9_000, 1, None, {})
-    return WithTruth(model, plain.request, plain.seed, None)
+def simulated(truth, tmp_path, name):
+    model, request = truth.with_de(balance=False, rng=0), {"expected_counts": ["g5", "g59"], "rng": 1}
+    with pytest.warns(UserWarning, match="AnnData cannot store the name") as caught:  # noqa: PT031
+        model.simulate_to(tmp_path / name, 9_000, **request)
+        cells = model.simulate(9_000, **request)
+    assert {warning.filename for warning in caught if "cannot store" in str(warning.message)} == {__file__}
+    np.testing.assert_array_equal(cells.varm["log2_fold_change"], model.log2_fold_change[LABELS])
+    return tmp_path / name, cells
 
 
 @pytest.mark.parametrize("name", ["sim.h5ad", "sim.zarr"])
-def test_ground_truth_goes_into_anndata(truth, tmp_path, name):
-    with pytest.warns(UserWarning, match="is written as"):
-        _write.write(truth, tmp_path / name, compression=None, client=None)
-    adata, expected = scmimic.read(tmp_path / name), truth.to_anndata()
-    assert adata.obs.to_dict("list") == expected.obs.to_dict("list")
-    assert adata.var.to_dict("list") == expected.var.to_dict("list")
-    np.testing.assert_array_equal(adata.obsm["spatial"], expected.obsm["spatial"])
-    np.testing.assert_array_equal(adata.varm["change"], expected.varm["change"])
-    assert list(adata.varm["change"]) == ["NK/T", "B", "B%2Fplasma", "=1+1", "%2E%2E", "Müller"]
-    assert list(adata.uns["truth"]["levels"]) == ["a", "b"]
+def test_ground_truth_goes_into_anndata_by_our_writers_and_its_own(simulated):
+    path, expected = simulated
+    own = path.with_stem("own")
+    getattr(expected, f"write_{path.suffix[1:]}")(own)
+    for adata in map(scmimic.read, (path, own)):
+        assert adata.obs.to_dict("list") == expected.obs.to_dict("list")
+        assert list(adata.varm["log2_fold_change"]) == ["NK%2FT", "B", "B%2Fplasma", "=1+1", "%2E.", "Müller"]
+        np.testing.assert_array_equal(adata.varm["log2_fold_change"], expected.varm["log2_fold_change"])
+        for key in ("spatial", "expected_counts"):
+            np.testing.assert_array_equal(adata.obsm[key], expected.obsm[key])
+        assert list(adata.uns["scmimic"]["expected_genes"]) == ["g5", "g59"]
 
 
 @pytest.mark.parametrize("name", ["sim.h5", "sim"])
-def test_ground_truth_goes_beside_10x_as_text(truth, tmp_path, name):
-    path, expected = tmp_path / name, truth.to_anndata()
-    _write.write(truth, path, compression=None, client=None)
+def test_ground_truth_goes_beside_10x_as_text(simulated):
+    path, expected = simulated
     cells, genes = (pd.read_csv(sidecar(path, table), index_col=0) for table in ("cells.csv", "genes.csv"))
-    assert set(cells["dose/kg"]) == set(LABELS) - {"=1+1"} | {"'=1+1"}
-    assert set(genes["note"]) == {"'@x"}
-    np.testing.assert_array_equal(cells[["spatial:0", "spatial:1"]], expected.obsm["spatial"])
-    np.testing.assert_array_equal(genes[[f"change:{label}" for label in LABELS]], expected.varm["change"])
-    assert json.loads(sidecar(path, "scmimic.json").read_text()) == {"truth": {"levels": ["a", "b"], "sd": 0.5}}
+    assert set(cells["cell_type"]) == set(LABELS) - {"=1+1"} | {"'=1+1"}
+    np.testing.assert_allclose(cells[["spatial:0", "spatial:1"]], expected.obsm["spatial"], atol=1e-12)
+    changes = expected.varm["log2_fold_change"].add_prefix("log2_fold_change:")
+    pd.testing.assert_frame_equal(genes, changes, check_names=False)
+    assert json.loads(sidecar(path, "scmimic.json").read_text())["scmimic"]["expected_genes"] == ["g5", "g59"]
     joined = scmimic.read(path, cell_info=sidecar(path, "cells.csv"))
-    assert list(joined.obs["dose/kg"]) == list(expected.obs["dose/kg"])
+    assert list(joined.obs["cell_type"]) == list(expected.obs["cell_type"])
 
 
 def test_rows_can_start_beyond_32_bits(model, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import optimize, sparse, special, stats
-from scmimic._zeros import Scheme
+from scmimic._choices import Scheme
 
 SCHEMES = get_args(Scheme)
 

@@ -8,9 +8,9 @@ from ._fit import fit as fit
 from ._model import Model as Model
 from ._model import load as load
 from ._read import read as read
-from ._refine import plot_refinement as plot_refinement
 from ._refine import refine as refine
+from ._refine_plot import plot_refinement as plot_refinement
 from ._rogue import rogue as rogue
 from ._thin import thin as thin
+from ._zero_sources import zero_sources as zero_sources
 from ._zeros import mask as mask
-from ._zeros import zero_sources as zero_sources

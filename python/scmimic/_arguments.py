@@ -1,10 +1,11 @@
 """Checks of the arguments that many calls share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 Rng: TypeAlias = int | Sequence[int] | np.random.SeedSequence | np.random.Generator | np.random.BitGenerator | None
 
@@ -24,12 +25,45 @@ def seed_of(rng: Rng) -> int:
 
 def number(name: str, value: object) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    return float(value)
+        raise TypeError(f"{name} must be a number, not {value!r:.80}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large") from None
+
+
+def flag(name: str, value: object) -> bool:
+    """Refuses what is merely true, such as the text "False"."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r:.80}")
+    return bool(value)
 
 
 def optional_number(name: str, value: object) -> float | None:
     return None if value is None else number(name, value)
+
+
+def share(name: str, value: object) -> float:
+    if not 0 <= (real := number(name, value)) <= 1:
+        raise ValueError(f"{name} must lie from 0 to 1, not {value}")
+    return real
+
+
+def bounds(name: str, value: Any) -> tuple[float, float]:
+    """One number stands for both ends."""
+    ends = list(value) if np.ndim(value) == 1 else [value, value]
+    if len(ends) != 2:
+        raise ValueError(f"{name} must be a number or a range (low, high), not {value!r}")
+    return number(name, ends[0]), number(name, ends[1])
+
+
+def numbers_by_name(name: str, values: object) -> dict[str, float]:
+    if not isinstance(values, pd.Series | Mapping):
+        raise TypeError(f"{name} must map names to numbers, not be {values!r:.80}")
+    named = {str(key): number(f"{name}[{key!r}]", value) for key, value in values.items()}
+    if len(named) < len(values):
+        raise ValueError(f"{name} has a name twice: {listing(values.keys())}")
+    return named
 
 
 def whole_number(name: str, value: object, *, minimum: int = 0, limit: int = _INTEGER_LIMIT) -> int:
@@ -43,14 +77,36 @@ def whole_number(name: str, value: object, *, minimum: int = 0, limit: int = _IN
 
 
 def one_of(name: str, value: str, choices: Collection[str]) -> str:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
     return value
 
 
-def names_of(names: Iterable[object]) -> list[str]:
+def data_frame(name: str, value: object) -> pd.DataFrame:
+    if not isinstance(value, pd.DataFrame):
+        raise TypeError(f"{name} must be a DataFrame, not {value!r:.80}")
+    if not value.columns.is_unique:
+        raise ValueError(f"{name} has several columns named {listing(value.columns[value.columns.duplicated()])}")
+    return value
+
+
+def table_of_numbers(name: str, values: Any) -> pd.DataFrame:
+    """Missing values become NaN."""
+    try:
+        return pd.DataFrame(values).astype("Float64").astype(float)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"{name} must hold numbers only, in a column or a table") from None
+
+
+def ensure_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """For the model's cell types, and the levels of its covariates."""
+    if unknown := [name for name in dict.fromkeys(names) if name not in known]:
+        raise KeyError(f"the model has no {kind} {listing(unknown)}; it has {listing(known)}")
+
+
+def names_of(names: object) -> list[str]:
     """One name may stand for a list of one."""
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+    return [str(name) for name in names] if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
 
 
 def listing(names: Iterable[object], *, most: int = 30) -> str:

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from ._arguments import listing
+from ._arguments import flag, listing
 from ._rows import MAX_COUNT, Rows, to_csr, to_rows
 from ._stored import block_bounds, is_in_memory, matrix_of, row_blocks
 
@@ -40,7 +40,7 @@ class Counts:
         label_columns: Iterable[object] = (),
     ) -> None:
         self._adata = data if isinstance(data, AnnData) else None
-        self._layer, self._rounded = layer, round_counts
+        self._layer, self._rounded = layer, flag("round_counts", round_counts)
         self.obs: pd.DataFrame
         if self._adata is not None:
             self._matrix, self.obs, genes = (
@@ -65,6 +65,20 @@ class Counts:
 
     def __iter__(self) -> Iterator[Rows]:
         return iter(self._blocks_in_memory) if is_in_memory(self._matrix) else self._read()
+
+    def blocks(self) -> Iterator[tuple[NDArray[np.intp], sparse.csr_matrix]]:
+        """Each block as a SciPy matrix, after the numbers of its cells."""
+        start = 0
+        for rows in self:
+            block = rows.to_scipy()
+            yield np.arange(start, start := start + block.shape[0]), block
+
+    def take(self, cells: NDArray[np.intp]) -> sparse.csr_matrix:
+        """These cells in this order, from one pass over the blocks."""
+        is_taken = np.zeros(len(self.obs), bool)
+        is_taken[cells] = True
+        taken = sparse.vstack([block[is_taken[at]] for at, block in self.blocks()], format="csr")
+        return taken[np.cumsum(is_taken)[cells] - 1]
 
     def whole(self) -> Rows:
         """All cells as one block."""
@@ -100,7 +114,7 @@ class Counts:
 
 def _layer_of(adata: AnnData, layer: str | None) -> Any:
     layers = [name for name in adata.layers if name is not None]
-    if layer is not None and layer not in layers:
+    if layer is not None and (not isinstance(layer, str) or layer not in layers):
         raise KeyError(f"no layer is named {layer!r}; the layers are {listing(layers)}")
     matrix = matrix_of(adata, layer)
     if matrix is None:

@@ -1,19 +1,15 @@
 """Fitting a model to real counts."""
 
 from collections.abc import Sequence
-from typing import Literal
-
-import numpy as np
+from typing import get_args
 
 from . import _core
-from ._arguments import Rng, number, one_of, optional_number, seed_of, whole_number
+from ._arguments import Rng, flag, number, one_of, optional_number, seed_of, whole_number
+from ._choices import Family, Method
 from ._counts import CountData, Counts
-from ._labels import LabelData, Labels, labels_of
+from ._labels import LabelData, labels_of, one_population
 from ._model import Model
 from ._positions import PositionData, columns_named, positions_of
-
-METHODS = ("factor", "scdesign2", "scdesign")
-FAMILIES = ("auto", "poisson", "zip", "nb", "zinb")
 
 
 def fit(
@@ -28,12 +24,12 @@ def fit(
     lineage_weights: Sequence[str] | None = None,
     spatial: PositionData | None = None,
     section: LabelData | None = None,
-    method: Literal["factor", "scdesign2", "scdesign"] = "factor",
+    method: Method = "factor",
     layer: str | None = None,
     round_counts: bool = False,
     reads_per_cell: float | None = None,
     saturation: float | None = None,
-    family: Literal["auto", "poisson", "zip", "nb", "zinb"] = "auto",
+    family: Family = "auto",
     test_level: float = 0.05,
     copula: bool = True,
     jitter: bool = True,
@@ -99,14 +95,14 @@ def fit(
         All cores by default. The model does not depend on it.
     """
     options = {
-        "method": one_of("method", method, METHODS),
+        "method": one_of("method", method, get_args(Method)),
         "seed": (seed := seed_of(rng)),
-        "family": None if one_of("family", family, FAMILIES) == "auto" else family,
+        "family": None if one_of("family", family, get_args(Family)) == "auto" else family,
         "reads_per_cell": optional_number("reads_per_cell", reads_per_cell),
         "saturation": optional_number("saturation", saturation),
         "test_level": number("test_level", test_level),
-        "copula": bool(copula),
-        "jitter": bool(jitter),
+        "copula": flag("copula", copula),
+        "jitter": flag("jitter", jitter),
         "zero_cutoff": number("zero_cutoff", zero_cutoff),
         "min_cells": whole_number("min_cells", min_cells, minimum=1, limit=2**32),
         "max_nonzeros": whole_number("max_nonzeros", max_nonzeros, minimum=1),
@@ -116,12 +112,12 @@ def fit(
     counts = Counts(adata, layer=layer, round_counts=round_counts, label_columns=labelled)
     if cell_type is not None:
         cell_types = labels_of(counts.obs, cell_type, "cell_type")
-    elif find_groups and pseudotime is None and spatial is None:
+    elif flag("find_groups", find_groups) and pseudotime is None and spatial is None:
         from ._refine import found_groups
 
         cell_types = found_groups(counts, seed, has_covariates=any(each is not None for each in columns.values()))
     else:
-        cell_types = Labels(["all"], np.zeros(len(counts.obs), np.uint32))
+        cell_types = one_population(len(counts.obs))
     covariates = [None if labels is None else labels_of(counts.obs, labels, name) for name, labels in columns.items()]
     positions = positions_of(
         adata, counts.obs, pseudotime=pseudotime, lineage_weights=lineage_weights, spatial=spatial, section=section

@@ -19,6 +19,11 @@ class Labels(NamedTuple):
     codes: NDArray[np.uint32]
 
 
+def one_population(n_cells: int) -> Labels:
+    """For cells without labels."""
+    return Labels(["all"], np.zeros(n_cells, np.uint32))
+
+
 def labels_of(obs: pd.DataFrame, labels: LabelData, argument: str) -> Labels:
     """A categorical keeps the order of its categories; other labels are sorted."""
     if isinstance(labels, str):

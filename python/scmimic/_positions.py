@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import listing
+from ._arguments import listing, table_of_numbers
 from ._labels import LabelData, Labels, aligned, labels_of
 
 PositionData: TypeAlias = str | Sequence[str] | ArrayLike
@@ -111,22 +111,17 @@ def _columns(table: pd.DataFrame, names: list[str]) -> NDArray[np.float64]:
 
 
 def _matrix(values: Any, obs: pd.DataFrame, name: str, *, n_axes: int) -> NDArray[np.float64]:
-    try:
-        frame = pd.DataFrame(values).astype("Float64")
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must hold numbers") from None
-    matrix = np.transpose(
-        [aligned(axis, obs.index, name).to_numpy(float, na_value=np.nan) for _, axis in frame.items()]
-    )
+    frame = table_of_numbers(name, values)
+    matrix = np.transpose([aligned(axis, obs.index, name).to_numpy() for _, axis in frame.items()])
     if matrix.shape != (len(obs), n_axes):
         raise ValueError(f"{name} must be {len(obs):,} cells x {n_axes}, but its shape is {frame.shape}")
     return np.ascontiguousarray(matrix)
 
 
 def _complete(points: NDArray[np.float64], obs: pd.DataFrame, space: str) -> NDArray[np.float64]:
-    if (missing := obs.index[np.flatnonzero(~np.isfinite(points).all(axis=1))]).size:
+    if (missing := obs.index[np.flatnonzero(~(np.abs(points) <= np.finfo(np.float32).max).all(axis=1))]).size:
         raise ValueError(
-            f"{missing.size:,} of {len(obs):,} cells have a missing or infinite {space} position "
+            f"{missing.size:,} of {len(obs):,} cells have a missing, infinite or huge {space} position "
             f"({listing(missing, most=3)}); leave them out"
         )
     return points

@@ -1,22 +1,18 @@
 """Splitting impure cell types, as in the scDesign2 paper, and finding groups in unlabelled cells."""
 
 import re
-import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
-from ._arguments import Rng, number, seed_of, whole_number
+from ._arguments import Rng, flag, seed_of, share, whole_number
 from ._counts import CountData, Counts
-from ._labels import LabelData, Labels, labels_of
+from ._labels import LabelData, Labels, labels_of, one_population
 from ._rogue import MIN_CELLS, MIN_GENES
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ._warn import warn
 
 # Of each type. The rest are labelled by a classifier, so time grows only with the reading of the counts.
 _SAMPLE = 5_000
@@ -57,13 +53,12 @@ def refine(
 
     Returns
     -------
-    A categorical label for each cell: "T cell/1", "T cell/2" and so on by size, or the type's name if it stays whole.
-    Without `cell_type`: "cluster 1" and so on, or "all". `attrs` has the `seed`, and the scores for `plot_refinement`.
+    A categorical label for each cell: "T cell_1", "T cell_2" and so on by size, or the type's name if it stays whole.
+    Without `cell_type`: "cluster_1" and so on, or "all". `attrs` has the `seed`, and the scores for `plot_refinement`.
     """
     counts, seed = Counts(adata, layer=layer, round_counts=round_counts, label_columns=[cell_type]), seed_of(rng)
     types = None if cell_type is None else labels_of(counts.obs, cell_type, "cell_type")
-    if not 0 <= number("tolerance", tolerance) < 1:
-        raise ValueError(f"tolerance must lie from 0 to 1, not {tolerance}")
+    tolerance, umi = share("tolerance", tolerance), flag("umi", umi)
     max_groups = None if max_groups is None else whole_number("max_groups", max_groups, minimum=1)
     groups, curves = _groups_in(counts, types, seed, max_groups=max_groups, tolerance=tolerance, umi=umi)
     labels = pd.Series(pd.Categorical.from_codes(groups.codes, pd.Index(groups.names)), counts.obs.index)
@@ -75,12 +70,10 @@ def found_groups(counts: Counts, seed: int, *, has_covariates: bool) -> Labels:
     """For `fit` without labels."""
     groups, _ = _groups_in(counts, None, seed)
     if len(groups.names) > 1:
-        warnings.warn(
+        caveat = " Groups that follow a condition, batch or donor hide its effect." if has_covariates else ""
+        warn(
             f"No cell_type was given, so the cells were clustered into {len(groups.names)} groups; "
-            f"refine(adata, rng={seed}) gives their labels, and find_groups=False fits one population."
-            + " Groups that follow a condition, batch or donor hide its effect."
-            * has_covariates,
-            stacklevel=3,
+            f"refine(adata, rng={seed}) gives their labels, and find_groups=False fits one population.{caveat}"
         )
     return groups
 
@@ -95,15 +88,15 @@ def _groups_in(
     umi: bool = True,
 ) -> tuple[Labels, dict[str, Any]]:
     """The finer labels, and for each type that was tried, its score by number of groups and the number chosen."""
-    names, codes = types or Labels(["all"], np.zeros(len(counts.obs), np.uint32))
+    names, codes = types or one_population(len(counts.obs))
     tried = np.flatnonzero((np.bincount(codes) >= _SMALLEST) & (len(counts.genes) >= MIN_GENES))
     settings = max_groups or (6 if types else 30), tolerance, umi, seed % 2**31
     parts, splits = _parts(counts, codes, tried, seed, settings) if len(tried) else (np.zeros_like(codes), {})
     finer = []
     for code, name in enumerate(names):
         n_groups = splits[code].n_groups if code in splits else 1
-        prefix = f"{name}/" if types else "cluster "
-        finer.append([f"{prefix}{part + 1}" for part in range(n_groups)] if n_groups > 1 else [name])
+        prefix = name if types else "cluster"
+        finer.append([f"{prefix}_{part + 1}" for part in range(n_groups)] if n_groups > 1 else [name])
     flat = [name for each in finer for name in each]
     if len(set(flat)) < len(flat):
         raise ValueError(
@@ -127,10 +120,10 @@ def _parts(
     rng, parts = np.random.default_rng(seed), np.zeros_like(codes)
     samples = {int(code): np.sort(rng.permutation(np.flatnonzero(codes == code))[:_SAMPLE]) for code in tried}
     sampled = np.sort(np.concatenate(list(samples.values())))
-    cells = sparse.vstack([block[np.isin(at, sampled)] for at, block in _blocks(counts)], format="csr")
+    cells = counts.take(sampled)
     splits = {code: Split(cells[np.searchsorted(sampled, sample)], *settings) for code, sample in samples.items()}
     if partial := [code for code in splits if splits[code].n_groups > 1 and (codes == code).sum() > _SAMPLE]:
-        for at, block in _blocks(counts):
+        for at, block in counts.blocks():
             for code in np.intersect1d(partial, codes[at]):
                 parts[at[codes[at] == code]] = splits[code].predict(block[codes[at] == code])
     for code, sample in samples.items():
@@ -140,37 +133,4 @@ def _parts(
 
 def look_like_clusters(names: Iterable[str]) -> bool:
     """Whether labels are those of `refine`, or the numbers that Seurat and scanpy give."""
-    return any(re.fullmatch(r"(cluster |.+/)?\d+", name) for name in names)
-
-
-def plot_refinement(labels: "pd.Series[str]") -> "Figure":
-    """Each type's mean ROGUE score against its number of groups, with the chosen number marked.
-
-    `labels` is the Series that `refine` returned.
-    """
-    from ._report import style
-
-    curves = {name: curve for name, curve in getattr(labels, "attrs", {}).get("rogue", {}).items() if curve["scores"]}
-    if not curves:
-        raise ValueError(
-            "these labels have no ROGUE scores; pass what refine returned, for types large enough to split"
-        )
-    n_columns = min(len(curves), 5)
-    with style.panels(-(-len(curves) // n_columns), n_columns, height=2.2, width=1 + 1.8 * n_columns) as (figure, grid):
-        for panel, (name, curve) in zip(grid.flat, curves.items(), strict=False):
-            scores, chosen = curve["scores"], curve["chosen"]
-            panel.plot(list(scores), list(scores.values()), marker="o", markersize=3)
-            panel.plot(chosen, scores[chosen], marker="o", color=style.colour(1))
-            panel.set(title=style.literal(name, most=20), xlabel="Groups", xticks=list(scores))
-        grid[0, 0].set_ylabel("Mean ROGUE")
-        for panel in grid.flat[len(curves) :]:
-            panel.remove()
-    return figure
-
-
-def _blocks(counts: Counts) -> Iterable[tuple[Any, Any]]:
-    """Each block as a SciPy matrix, with the positions of its cells."""
-    start = 0
-    for rows in counts:
-        block = rows.to_scipy()
-        yield np.arange(start, start := start + block.shape[0]), block
+    return any(re.fullmatch(r"(.+_)?\d+", name) for name in names)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtr
 
+from ._arguments import flag
 from ._counts import CountData, Counts
 from ._loess import loess
 
@@ -32,7 +33,7 @@ def rogue(adata: CountData, *, umi: bool = True, layer: str | None = None, round
         As for `fit`.
     """
     counts = Counts(adata, layer=layer, round_counts=round_counts)
-    score = _score(_deficits(*_statistics(block.to_scipy() for block in counts)[1:]), umi)
+    score = _score(_deficits(*_statistics(block for _, block in counts.blocks())[1:]), flag("umi", umi))
     if np.isnan(score):
         raise ValueError(f"ROGUE needs {MIN_GENES} genes that are each seen in {MIN_CELLS} cells; give more of either")
     return score

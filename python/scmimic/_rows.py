@@ -1,7 +1,7 @@
 """Blocks of rows as the engine takes them: checked counts in CSR form."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,11 @@ class Rows(NamedTuple):
     indices: NDArray[np.int32]
     counts: NDArray[np.int32]
     n_genes: int
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_matrix) -> Self:
+        """Of a matrix that was cut from checked blocks."""
+        return cls(matrix.indptr.astype(np.uintp), matrix.indices.astype(np.int32), matrix.data, matrix.shape[1])
 
     def to_scipy(self) -> sparse.csr_matrix:
         """Shares the counts and, below 2^31 of them, the indices."""

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from . import _core
 from ._rows import Rows
+from ._storable import storable
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -91,10 +92,11 @@ class Simulation:
         }
         if self.expected_genes:
             settings["expected_genes"] = self.model.genes[list(self.expected_genes)].to_numpy(object)
+        truth: dict[str, Any] = self.model._truth()
         # A copy, so that renaming the output's genes leaves the model's alone.
         return {
             "var": pd.DataFrame(index=self.model.genes.copy(deep=True)),
-            "varm": self.model._truth(),
+            "varm": {storable(key): table.set_axis(list(map(storable, table)), axis=1) for key, table in truth.items()},
             "uns": {"scmimic": settings},
         }
 

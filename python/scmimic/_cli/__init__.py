@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import demo, design, edit, evaluate, fit, inspect, mask, simulate, zero_sources
+from . import demo, design, edit, evaluate, fit, inspect, mask, simulate, thin, zero_sources
 
 
 class _Commands(click.Group):
@@ -28,5 +28,5 @@ def main() -> None:
     """Learn a model from single-cell counts, and simulate realistic cells from it."""
 
 
-for _module in (demo, design, edit, evaluate, fit, inspect, mask, simulate, zero_sources):
+for _module in (demo, design, edit, evaluate, fit, inspect, mask, simulate, thin, zero_sources):
     main.add_command(_module.command)

@@ -1,5 +1,6 @@
 """`scmimic edit`: the edits of a model, applied one after another."""
 
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ Edit = Callable[["Model"], "Model"]
 
 _cell_types = click.option("--cell-type", "cell_types", multiple=True, help="Repeat it for several. All by default.")
 _genes = click.option("--gene", "genes", multiple=True, help="Repeat it for several.")
+_up = click.option("--up", default=0.5, help="The share of the changes that go up.")
 _log2_sd = click.option("--log2-sd", type=float, help="Of a gene's log2 mean between them. The fitted one by default.")
 _proportions = click.option(
     "--proportions", type=options.EXISTING, help="A table of shares: a row for each, and a column for each cell type."
@@ -53,6 +55,9 @@ def _calling(method: str, *arguments: Any, **settings: Any) -> Edit:
     given = {name: value for name, value in settings.items() if value is not None and value != ()}
     if "proportions" in given:
         given["proportions"] = _table(given["proportions"]).select_dtypes("number")
+    if "rng" in settings and "rng" not in given:
+        given["rng"] = secrets.randbits(32)
+        click.echo(f"{method.replace('_', '-')} has seed {given['rng']}")
     return lambda model: getattr(model, method)(*arguments, **given)
 
 
@@ -92,7 +97,7 @@ def _without(what: str) -> Edit:
     "--log2-fold-change", type=float, multiple=True, default=(1, 2), help="A size; twice, the ends of a range of sizes."
 )
 @_cell_types
-@click.option("--up", default=0.5, help="The share of the changes that go up.")
+@_up
 @click.option("--balance/--no-balance", default=True, help="Keep each type's library size.")
 @options.seed
 def _with_de(log2_fold_change: tuple[float, ...], **settings: Any) -> Edit:
@@ -108,6 +113,24 @@ def _with_de(log2_fold_change: tuple[float, ...], **settings: Any) -> Edit:
 def _with_top_differences(reference: str, other: str, n_genes: int) -> Edit:
     """Keep the largest differences between two cell types, and make the rest equal."""
     return _calling("with_top_differences", reference, other, n_genes=n_genes)
+
+
+@command.command("with-path")
+@click.option("--fraction", default=0.1, help="The share of the expressed genes that change at each step.")
+@click.option("--fold-change", type=float, nargs=2, default=(2, 5), help="The ends of a range of sizes.")
+@_up
+@options.seed
+@click.argument("n_states", type=int)
+def _with_path(n_states: int, **settings: Any) -> Edit:
+    """Put the cells in N_STATES states along a differentiation path."""
+    return _calling("with_path", n_states, **settings)
+
+
+@command.command("with-flat")
+@click.option("--gene", "genes", multiple=True, required=True, help="Repeat it for several.")
+def _with_flat(genes: tuple[str, ...]) -> Edit:
+    """Make genes independent of pseudotime or space."""
+    return _calling("with_flat", genes)
 
 
 @command.command("with-batches")

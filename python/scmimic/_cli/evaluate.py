@@ -1,12 +1,13 @@
 """`scmimic evaluate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import scmimic
 
+from .._choices import Method
 from .._files import ensure_not_input
 from .._spreadsheet import write_csv
 from . import options
@@ -17,16 +18,22 @@ from . import options
 @click.argument("synthetic", type=options.EXISTING, nargs=-1)
 @click.option("-o", "--output", type=options.OUTPUT, help="The HTML report to write.")
 @click.option("--table", type=options.OUTPUT, help="A CSV file to write all scores to.")
-@click.option("--cell-type", help="The column of cell labels.")
+@options.cell_type
 @click.option("--synthetic-cell-type", help="The column in SYNTHETIC, if it is neither the same nor cell_type.")
 @click.option("--synthetic-cell-info", type=options.EXISTING, multiple=True, help="A cell table for each SYNTHETIC.")
 @click.option("--train", type=options.EXISTING, help="The cells that the simulator saw, if REAL was held out.")
 @click.option("--model", type=options.EXISTING, help="The model behind the first SYNTHETIC, to show its fits.")
-@click.option("--method", "methods", multiple=True, help="Without SYNTHETIC: a method to fit and score; repeat it.")
+@click.option(
+    "--method",
+    "methods",
+    type=click.Choice(get_args(Method)),
+    multiple=True,
+    help="Without SYNTHETIC: one to fit and score; repeat it.",
+)
 @click.option("--pseudotime", help="The column of pseudotimes, to compare trends along it.")
 @click.option("--spatial", metavar="KEY", help="The coordinates in obsm, to compare Moran's I.")
-@click.option("--layer", help="The layer that holds the counts, in place of X.")
-@click.option("--round-counts", is_flag=True, help="Round fractional counts.")
+@options.layer
+@options.round_counts
 @click.option("--shared-only", is_flag=True, help="Leave out genes and types that some data set lacks.")
 @click.option("--max-cells", default=1_000, help="The most cells of a type to draw from each data set.")
 @click.option("--tsne", is_flag=True, help="Add t-SNE, which is slow.")

@@ -1,12 +1,13 @@
 """`scmimic fit`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import scmimic
 
+from .._choices import Family, Method
 from .._files import ensure_not_input
 from . import options
 
@@ -14,7 +15,7 @@ from . import options
 @click.command("fit")
 @click.argument("counts", type=options.EXISTING)
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
-@click.option("--cell-type", help="The column of cell labels.")
+@options.cell_type
 @click.option("--find-groups/--no-find-groups", default=True, help="Without --cell-type: cluster the cells.")
 @click.option("--condition", help="A column of conditions, whose effects are learned. The first is the reference.")
 @click.option("--batch", help="A column of batches, whose effects are learned.")
@@ -23,14 +24,14 @@ from . import options
 @click.option("--lineage-weight", "lineage_weights", multiple=True, help="The column of weights of each lineage.")
 @click.option("--spatial", metavar="KEY", help="The coordinates: a key of obsm, or the columns KEY_x and KEY_y.")
 @click.option("--section", help="The column of sections, if the coordinates are from several.")
-@click.option("--method", type=click.Choice(["factor", "scdesign2", "scdesign"]), default="factor")
-@click.option("--layer", help="The layer that holds the counts, in place of X.")
-@click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
+@click.option("--method", type=click.Choice(get_args(Method)), default="factor")
+@options.layer
+@options.round_counts
 @click.option(
     "--reads-per-cell", type=float, help="The mean of the run. With --saturation, studies can speak of reads."
 )
 @click.option("--saturation", type=float, help="The run's sequencing saturation, from 0 to 1.")
-@click.option("--family", type=click.Choice(["auto", "poisson", "zip", "nb", "zinb"]), default="auto")
+@click.option("--family", type=click.Choice(get_args(Family)), default="auto")
 @click.option("--test-level", default=0.05, help="Of the test for zero inflation.")
 @click.option("--copula/--no-copula", default=True, help="Whether genes are correlated.")
 @click.option("--jitter/--no-jitter", default=True, help="scdesign2: randomise the distributional transform.")

@@ -1,12 +1,13 @@
 """`scmimic mask`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import scmimic
 
+from .._choices import Scheme
 from .._files import ensure_not_input, write_h5ad
 from . import options
 
@@ -14,13 +15,10 @@ from . import options
 @click.command("mask")
 @click.argument("counts", type=options.EXISTING)
 @options.h5ad_output
-@click.option(
-    "--scheme",
-    type=click.Choice(["random_all", "quantile_all", "random_per_gene", "quantile_same", "quantile_per_gene"]),
-    default="random_all",
-)
+@click.option("--scheme", type=click.Choice(get_args(Scheme)), default="random_all", help="Which counts go.")
 @click.option("--proportion", type=float, required=True, help="The share of the non-zero counts to remove.")
-@click.option("--layer", help="The layer that holds the counts, in place of X.")
+@options.layer
+@options.round_counts
 @options.reading
 @options.seed
 @options.n_threads

@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from .._choices import Axis
 from .._files import naming
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ OUTPUT = click.Path(path_type=Path)
 
 seed = click.option("--seed", "rng", type=click.IntRange(min=0), help="Repeats a result. Random by default.")
 n_threads = click.option("--n-threads", type=click.IntRange(min=1), help="All cores by default.")
+layer = click.option("--layer", help="The layer that holds the counts, in place of X.")
+round_counts = click.option("--round-counts", is_flag=True, help="Round fractional count estimates.")
+cell_type = click.option("--cell-type", help="The column of cell labels.")
 
 
 def _ending_in_h5ad(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -31,7 +35,7 @@ h5ad_output = click.option(
 
 _READING: dict[str, dict[str, Any]] = {
     "cell_info": {"type": EXISTING, "help": "A table of the cells' labels, joined by barcode."},
-    "genes_in": {"type": click.Choice(["rows", "columns"]), "help": "Of a table or an R matrix. Rows by default."},
+    "genes_in": {"type": click.Choice(get_args(Axis)), "help": "Of a table or an R matrix. Rows by default."},
     "feature_type": {"help": 'Such as "Antibody Capture", or "all". Gene expression by default.'},
     "genome": {"help": 'For a file with several: one of them, or "all".'},
     "raw": {"is_flag": True, "help": "Take the counts in .raw of an .h5ad or .zarr."},

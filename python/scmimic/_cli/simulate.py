@@ -1,12 +1,13 @@
 """`scmimic simulate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import scmimic
 
+from .._choices import Compression
 from .._files import ensure_not_input
 from . import options
 
@@ -28,7 +29,7 @@ from . import options
 @click.option("--total-counts", type=float, help="The expected depth of all cells together.")
 @click.option("--exact-total", is_flag=True, help="Draw exactly the expected total (multinomial resequencing).")
 @click.option("--expected-counts", metavar="GENE", multiple=True, help="Also store its noise-free means; repeat it.")
-@click.option("--compression", type=click.Choice(["gzip", "zstd"]), help="None by default. zstd is for Zarr.")
+@click.option("--compression", type=click.Choice(get_args(Compression)), help="None by default. zstd is for Zarr.")
 @options.seed
 @options.n_threads
 def command(

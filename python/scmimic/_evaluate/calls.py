@@ -1,17 +1,17 @@
 """The two ways to an evaluation: from cells that were simulated already, and from a split of real ones."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arguments import Rng, listing, one_of, seed_of, whole_number
+from .._arguments import Rng, flag, listing, one_of, seed_of, whole_number
+from .._choices import Method
 from .._counts import CountData
-from .._fit import METHODS, fit
+from .._fit import fit
 from .._labels import LabelData
 from .._model import Model
 from .positions import PositionKeys
@@ -20,7 +20,7 @@ from .scores import MIN_CELLS
 from .sources import REAL, REFERENCE, Samples, Source, blaming
 
 Simulator: TypeAlias = Callable[[AnnData, dict[str, int]], CountData]
-Method: TypeAlias = str | Mapping[str, Any] | Simulator
+Contender: TypeAlias = Method | Mapping[str, Any] | Simulator
 
 
 def evaluate(
@@ -75,8 +75,8 @@ def evaluate(
     n_threads
         All cores by default. The scores do not depend on it.
     """
-    settings = _Settings(cell_type, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
-    settings.positions = PositionKeys.of(real, pseudotime, spatial)
+    keys = PositionKeys.of(real, pseudotime, spatial)
+    settings = _Settings(cell_type, keys, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
     data = _named(synthetic if isinstance(synthetic, Mapping) else {"synthetic": synthetic})
     models = _models(model, list(data))
     if cell_type is None and synthetic_cell_type is not None:
@@ -91,7 +91,7 @@ def compare(
     adata: CountData,
     *,
     cell_type: LabelData | None = None,
-    methods: Iterable[str] | Mapping[str, Method] | None = None,
+    methods: Iterable[str] | Mapping[str, Contender] | None = None,
     pseudotime: str | None = None,
     spatial: str | None = None,
     layer: str | None = None,
@@ -111,12 +111,12 @@ def compare(
     methods
         Methods of `fit`, or a mapping from names to such a method, to a dict of options for `fit`, or to your own
         `simulate(train, n_cells)`. That gets an AnnData with `obs["cell_type"]` and the number of cells wanted of
-        each type, and returns cells with the same column. By default, the default method and "scdesign2".
+        each type, and returns cells with the same column. By default, "factor" and "scdesign2".
     cell_type, pseudotime, spatial, layer, round_counts, shared_only, max_cells, tsne, rng, n_threads
         As for `evaluate`. Positions that are named are also fitted.
     """
-    settings = _Settings(cell_type, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
-    settings.positions = PositionKeys.of(adata, pseudotime, spatial)
+    keys = PositionKeys.of(adata, pseudotime, spatial)
+    settings = _Settings(cell_type, keys, layer, round_counts, shared_only, max_cells, tsne, seed_of(rng), n_threads)
     simulators = _simulators(methods)
     train, test = settings.open_real(adata).halves()
     n_cells = {name: min(max(len(cells), 1), settings.max_cells) for name, cells in test.cells.items()}
@@ -139,6 +139,7 @@ def compare(
 @dataclass
 class _Settings:
     cell_type: LabelData | None
+    positions: PositionKeys
     layer: str | None
     round_counts: bool
     shared_only: bool
@@ -146,10 +147,10 @@ class _Settings:
     tsne: bool
     seed: int
     n_threads: int | None
-    positions: PositionKeys | None = None
 
     def __post_init__(self) -> None:
         self.max_cells = whole_number("max_cells", self.max_cells, minimum=MIN_CELLS)
+        self.shared_only, self.tsne = flag("shared_only", self.shared_only), flag("tsne", self.tsne)
 
     def open_real(self, data: CountData) -> Source:
         return self._source(REAL, data, self.cell_type, self.layer)
@@ -178,7 +179,7 @@ class _Settings:
         generator = np.random.default_rng([self.seed, *name.encode()])
         with blaming(name):
             source = Source.open(data, labels, layer=layer, round_counts=self.round_counts, generator=generator)
-            return replace(source, places=self.positions.read(data, source.counts.obs) if self.positions else None)
+            return replace(source, positions=self.positions.read(data, source.counts.obs))
 
 
 def _named(values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -201,17 +202,16 @@ def _models(model: Model | Mapping[str, Model] | None, names: list[str]) -> dict
     return {one_of("a key of model", str(name), names): value for name, value in models.items()}
 
 
-def _simulators(methods: Iterable[str] | Mapping[str, Method] | None) -> dict[str, Mapping[str, Any] | Simulator]:
+def _simulators(methods: Iterable[str] | Mapping[str, Contender] | None) -> dict[str, Mapping[str, Any] | Simulator]:
     """Each as options for `fit`, or as a callable."""
-    if methods is None:
-        methods = [inspect.signature(fit).parameters["method"].default, "scdesign2"]
+    methods = ["factor", "scdesign2"] if methods is None else methods
     if not isinstance(methods, Mapping):
-        listed = [methods] if isinstance(methods, str) or callable(methods) else methods
+        listed = methods if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
         methods = {getattr(method, "__name__", str(method)): method for method in listed}
     return {
         name: method
         if callable(method) or isinstance(method, Mapping)
-        else {"method": one_of("method", method, METHODS)}
+        else {"method": one_of("method", method, get_args(Method))}
         for name, method in _named(methods).items()
     }
 
@@ -221,5 +221,6 @@ def _to_anndata(source: Source, *, with_obs: bool, spatial: str) -> AnnData:
     obs = source.counts.obs.iloc[cells, slice(None if with_obs else 0)].rename(index=str)
     codes = np.repeat(np.arange(len(source.cells)), [len(own) for own in source.cells.values()])
     obs["cell_type"] = pd.Categorical.from_codes(codes, pd.Index(source.cells))
-    obsm = {spatial: source.places.points[cells]} if source.places and source.places.space == "spatial" else {}
-    return AnnData(source.take(cells), obs=obs, obsm=obsm, var=pd.DataFrame(index=source.counts.genes))
+    positions = source.positions
+    obsm = {spatial: positions.points[cells]} if positions and positions.space == "spatial" else {}
+    return AnnData(source.counts.take(cells), obs=obs, obsm=obsm, var=pd.DataFrame(index=source.counts.genes))

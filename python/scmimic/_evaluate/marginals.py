@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from .._model import Model
-from .._report.style import INK, colour, legend, literal, panels
+from .._report.style import INK, colour, legend, literal, panels, wrapped_panels
 from .profile import Values
 from .sources import REAL, Samples
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FAMILIES = {"poisson": "Poisson", "nb": "NB", "zip": "ZIP", "zinb": "ZINB"}
 _FAMILY_COLOURS = {"poisson": "#a6d4f2", "nb": "#0072b2", "zip": "#f3c66b", "zinb": "#d55e00"}
 _MAX_BINS = 24
-_COLUMNS = 4
+_TYPICAL_GENES = 4
 
 
 def table_of(model: Model | None) -> pd.DataFrame | None:
@@ -41,7 +41,7 @@ def tested(table: pd.DataFrame) -> pd.DataFrame:
 def typical_genes(samples: Samples, cell_type: str) -> list[str]:
     """From the most expressed gene down to a moderate one."""
     totals = np.asarray(samples.matrices[REAL][samples.rows[cell_type]].sum(axis=0)).ravel()
-    ranks = np.geomspace(1, max(1, min(500, int(np.count_nonzero(totals)))), _COLUMNS).astype(int) - 1
+    ranks = np.geomspace(1, max(1, min(500, int(np.count_nonzero(totals)))), _TYPICAL_GENES).astype(int) - 1
     return list(samples.genes[np.argsort(-totals, kind="stable")[np.unique(ranks)]])
 
 
@@ -65,7 +65,7 @@ def families(table: pd.DataFrame) -> Figure:
 def histograms(result: "Evaluation", method: str, table: pd.DataFrame | None, genes: list[tuple[str, str]]) -> Figure:
     """A panel for each (cell type, gene)."""
     samples, handles = result._samples, dict[str, Artist]()
-    with panels(-(-len(genes) // _COLUMNS), min(len(genes), _COLUMNS), height=2.2) as (figure, grid):
+    with wrapped_panels(len(genes), height=2.2) as (figure, grid):
         for axes, (cell_type, gene) in zip(grid.flat, genes, strict=False):
             at = samples.rows[cell_type], np.argmax(samples.genes == gene)
             real, synthetic = (samples.matrices[name][at].toarray().ravel() for name in (REAL, method))
@@ -82,8 +82,6 @@ def histograms(result: "Evaluation", method: str, table: pd.DataFrame | None, ge
             ticks = bins[:: -(-len(bins) // 4)]
             axes.set_xticks(ticks, [EngFormatter(sep="")(float(f"{start:.3g}")) for start in starts[ticks]])
             axes.set(title=title, xlabel="count")
-        for axes in grid.flat[len(genes) :]:
-            axes.set_axis_off()
         grid[0, 0].set_ylabel("share of cells")
         legend(figure, handles)
     return figure

@@ -28,6 +28,8 @@ class PositionKeys:
 
     @classmethod
     def of(cls, real: object, pseudotime: str | None, spatial: str | None) -> Self:
+        if not isinstance(pseudotime, str | None) or not isinstance(spatial, str | None):
+            raise TypeError("pseudotime and spatial must be names, since each data set has positions of its own")
         if pseudotime is not None and spatial is not None:
             raise ValueError("give pseudotime or spatial, not both")
         is_spatial = pseudotime is None and (spatial is not None or "spatial" in getattr(real, "obsm", ()))

@@ -40,7 +40,7 @@ class PairedGenes:
 
     @classmethod
     def of(cls, real: sparse.csr_matrix) -> Self:
-        moments = _core.moments(_rows(real))
+        moments = _core.moments(Rows.of(real))
         genes = np.argsort(-moments["gene_mean"], kind="stable")[:_PAIRED_GENES]
         genes = genes[: max(2, np.count_nonzero(moments["gene_mean"]))]
         zeros = moments["gene_zeros"][genes]
@@ -53,7 +53,7 @@ class Profile:
 
     def __init__(self, counts: sparse.csr_matrix, paired: PairedGenes, n_threads: int | None) -> None:
         self._paired = paired
-        moments, top = _core.moments(_rows(counts)), _rows(counts[:, paired.genes].sorted_indices())
+        moments, top = _core.moments(Rows.of(counts)), Rows.of(counts[:, paired.genes].sorted_indices())
         with np.errstate(invalid="ignore"):
             cv = np.sqrt(moments["gene_variance"]) / moments["gene_mean"]
         self.values: dict[str, Values] = {
@@ -96,8 +96,3 @@ class Profile:
 
 def _pairs(matrix: Values) -> Values:
     return matrix[np.triu_indices(len(matrix), 1)]
-
-
-def _rows(counts: sparse.csr_matrix) -> Rows:
-    """Of a matrix that was cut from checked blocks."""
-    return Rows(counts.indptr.astype(np.uintp), counts.indices.astype(np.int32), counts.data, counts.shape[1])

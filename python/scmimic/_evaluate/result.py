@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from .._arguments import listing, one_of
+from .._arguments import listing, names_of, one_of
+from .._files import AnyPath
 from .._model import Model
 from .._progress import Bar
 from .positions import PositionScores
@@ -165,14 +165,13 @@ class Evaluation:
                 raise ValueError(f"no count distributions are known for {method!r}; pass model= to evaluate")
             return marginals.families(table)
         name = self._largest_type if cell_type is None else one_of("cell_type", str(cell_type), self._samples.rows)
-        names = [genes] if isinstance(genes, str) else [] if genes is None else list(map(str, genes))
-        names = names or marginals.typical_genes(self._samples, name)
+        names = names_of(() if genes is None else genes) or marginals.typical_genes(self._samples, name)
         if unknown := [gene for gene in names if gene not in self._samples.genes]:
             raise KeyError(f"the data have no gene {listing(unknown, most=10)}")
         return marginals.histograms(self, method, table, [(name, gene) for gene in names])
 
-    def to_html(self, path: str | PathLike[str], *, note: str | None = None) -> None:
-        """Write the report: one file that needs nothing else. Your `note` stands below the verdict."""
+    def to_html(self, path: AnyPath, *, note: str | None = None) -> None:
+        """Write the report to `path`: one file that needs nothing else. Your `note` stands below the verdict."""
         from .report import page_of
 
         page_of(self, note).write(path)

@@ -10,15 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .. import _positions
 from .._arguments import listing
 from .._counts import CountData, Counts
-from .._labels import LabelData, labels_of
+from .._labels import LabelData, labels_of, one_population
+from .._positions import Positions
 
-Positions: TypeAlias = NDArray[np.intp]
+Cells: TypeAlias = NDArray[np.intp]
 
 REAL, REFERENCE = "real", "second real sample"
-UNLABELLED = "all"
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Source:
     """Counts that are not read yet, with the cells of each type in random order."""
 
     counts: Counts
-    cells: dict[str, Positions]
-    places: _positions.Positions | None = None
+    cells: dict[str, Cells]
+    positions: Positions | None = None
 
     @classmethod
     def open(
@@ -41,24 +40,15 @@ class Source:
     ) -> Self:
         counts = Counts(data, layer=layer, round_counts=round_counts, label_columns=[cell_type])
         order = generator.permutation(len(counts.obs))
-        if cell_type is None:
-            return cls(counts, {UNLABELLED: order})
-        names, codes = labels_of(counts.obs, cell_type, "cell_type")
+        names, codes = (
+            one_population(len(order)) if cell_type is None else labels_of(counts.obs, cell_type, "cell_type")
+        )
         return cls(counts, {name: order[codes[order] == code] for code, name in enumerate(names)})
 
     def halves(self) -> tuple[Self, Self]:
         """The first has the odd cell of a type."""
         first, second = ({name: cells[half::2] for name, cells in self.cells.items()} for half in (0, 1))
         return replace(self, cells=first), replace(self, cells=second)
-
-    def take(self, cells: Positions) -> sparse.csr_matrix:
-        """These cells in this order, from one pass over the blocks."""
-        ascending, parts, start = np.sort(cells), [], 0
-        for block in self.counts:
-            stop = start + len(block.indptr) - 1
-            parts.append(block.to_scipy()[ascending[slice(*np.searchsorted(ascending, [start, stop]))] - start])
-            start = stop
-        return sparse.vstack(parts, format="csr")[np.searchsorted(ascending, cells)]
 
 
 @contextmanager
@@ -77,12 +67,12 @@ class Samples:
 
     genes: "pd.Index[str]"
     matrices: dict[str, sparse.csr_matrix]
-    rows: dict[str, Positions]
+    rows: dict[str, Cells]
     # Types x sources: the cells that there were to draw from.
     available: pd.DataFrame
     n_genes_dropped: int
     # Empty unless every source has positions.
-    positions: dict[str, _positions.Positions]
+    positions: dict[str, Positions]
 
     @classmethod
     def draw(cls, sources: Mapping[str, Source], max_cells: int, *, shared_only: bool) -> Self:
@@ -97,15 +87,15 @@ class Samples:
         for name, source in sources.items():
             cells = np.concatenate([np.empty(0, np.intp), *(source.cells[t][: sizes[t]] for t in sizes)])
             with blaming(name):
-                matrix = source.take(cells)
-            if source.places is not None:
-                positions[name] = source.places.take(cells)
+                matrix = source.counts.take(cells)
+            if source.positions is not None:
+                positions[name] = source.positions.take(cells)
             own = source.counts.genes
             matrices[name] = matrix if own.equals(genes) else matrix[:, own.get_indexer(genes)].sorted_indices()
         n_dropped = max(len(source.counts.genes) for source in sources.values()) - len(genes)
         return cls(genes, matrices, rows, available, n_dropped, positions if len(positions) == len(sources) else {})
 
-    def pooled(self, max_cells: int) -> Positions:
+    def pooled(self, max_cells: int) -> Cells:
         """Rows of all types, in their real shares as far as the samples allow."""
         real = self.available[REAL][list(self.rows)]
         numbers = np.ceil(real * min(1, max_cells / max(real.sum(), 1))).astype(int)

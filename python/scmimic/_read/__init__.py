@@ -1,18 +1,19 @@
 """Reading counts from the files that users have."""
 
 import errno
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .._arguments import one_of
+from .._choices import Axis
 from .._files import AnyPath, naming
+from .._warn import warn
 from . import annotated, cell_table, count_table, loom, rds, tenx
 from .contents import Contents
 from .delimited import format_suffix
@@ -24,7 +25,7 @@ def read(
     path: AnyPath,
     *,
     cell_info: AnyPath | pd.DataFrame | None = None,
-    genes_in: Literal["rows", "columns"] | None = None,
+    genes_in: Axis | None = None,
     feature_type: str | None = None,
     genome: str | None = None,
     raw: bool = False,
@@ -57,7 +58,7 @@ def read(
     gene names get a number, and cell names that mostly repeat become `obs["cell_type"]`.
     """
     if genes_in is not None:
-        one_of("genes_in", genes_in, ["rows", "columns"])
+        one_of("genes_in", genes_in, get_args(Axis))
     if cell_info is None or isinstance(cell_info, pd.DataFrame):
         cells = cell_info
     else:
@@ -124,10 +125,9 @@ def _oriented(contents: Contents, genes_in: str | None, cells: pd.DataFrame | No
         in_rows, in_columns = (cell_table.positions(names, cells) >= 0 for names in (rows, columns))
         genes_in = "columns" if in_rows.mean() > in_columns.mean() else "rows"
     if genes_in is None and len(rows) and rows[:100].str.contains(_BARCODE).all():
-        warnings.warn(
+        warn(
             f"the rows are read as genes, but {rows[0]!r} looks like a barcode; if they are cells, pass "
-            'genes_in="columns" (--genes-in columns)',
-            stacklevel=3,
+            'genes_in="columns" (--genes-in columns)'
         )
     return contents.transposed() if genes_in == "columns" else contents
 

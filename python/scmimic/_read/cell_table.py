@@ -1,7 +1,6 @@
 """A table that describes the cells, and its join to the counts."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._arguments import listing
 from .._spreadsheet import unquoted
+from .._warn import warn
 from .contents import tidy
 from .delimited import MISSING, open_table
 
@@ -71,10 +71,9 @@ def join(adata: AnnData, table: pd.DataFrame) -> NDArray[np.bool_]:
         if len(repeated := distinct[distinct.duplicated() & distinct.isin(barcodes[rows[listed]])]):
             raise ValueError(f"cell_info has differing rows for {listing(repeated.unique(), most=3)}; keep one of each")
     if not listed.all():
-        warnings.warn(
+        warn(
             f"{(~listed).sum():,} of {len(listed):,} cells are not in cell_info and are left out "
-            f"({listing(adata.obs_names[~listed], most=3)})",
-            stacklevel=3,
+            f"({listing(adata.obs_names[~listed], most=3)})"
         )
     # Cells that are left out borrow a listed row, since gaps would turn whole numbers into floats.
     joined = table.iloc[np.where(listed, rows, rows.max())]

@@ -1,7 +1,6 @@
 """What a reader found in a file, before its names are cleaned and its cells are chosen."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +13,7 @@ from scipy import sparse
 
 from .._arguments import listing
 from .._rows import MAX_COUNT
+from .._warn import warn
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Contents:
                 obs = obs.assign(cell_type=pd.Categorical(obs.index)).set_axis(names)
             else:
                 repeated = listing(obs.index[obs.index.duplicated()].unique(), most=3)
-                warnings.warn(f"several cells are named {repeated}; the later ones get a number", stacklevel=1)
+                warn(f"several cells are named {repeated}; the later ones get a number")
                 obs = obs.set_axis(make_index_unique(obs.index))
         var = var.set_axis(make_index_unique(var.index))
         layers = {name: _compact(layer) for name, layer in self.layers.items()}

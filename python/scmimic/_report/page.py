@@ -4,14 +4,13 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
-from os import PathLike
 from typing import Literal, TypeAlias
 
 import jinja2
 from matplotlib.figure import Figure
 
 from .. import _core
-from .._files import replacing
+from .._files import AnyPath, replacing
 from .style import png
 
 Tone: TypeAlias = Literal["good", "fair", "poor", "plain"]
@@ -79,7 +78,7 @@ class Page:
     warnings: Sequence[str]
     sections: Sequence[Section]
 
-    def write(self, path: str | PathLike[str]) -> None:
+    def write(self, path: AnyPath) -> None:
         """A failure leaves an older file as it was."""
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -17,6 +17,7 @@ INK, GREY = "#1f2933", "#9aa5b1"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 WIDTH = 10.0
 DPI = 130
+_COLUMNS = 4
 
 _STYLE = {
     "font.size": 9,
@@ -51,6 +52,16 @@ def panels(rows: int, columns: int, *, height: float, width: float = WIDTH) -> I
     with matplotlib.style.context(_STYLE, after_reset=True):
         figure = _Figure(figsize=(width, rows * height + 0.3), dpi=DPI, layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False)
+
+
+@contextmanager
+def wrapped_panels(n_panels: int, *, height: float) -> Iterator[tuple[Figure, NDArray[Any]]]:
+    """As `panels`, in as many rows as they need. The places that are left over stay blank."""
+    columns = min(n_panels, _COLUMNS)
+    with panels(-(-n_panels // columns), columns, height=height, width=min(WIDTH, 3 + 2.5 * columns)) as (figure, grid):
+        for axes in grid.flat[n_panels:]:
+            axes.remove()
+        yield figure, grid
 
 
 def colour(index: int) -> str:

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from .._arguments import listing, one_of
+from .._choices import Compression
 from .._files import AnyPath, naming, replacing
 from .._simulation import Simulation
 from . import cluster, hdf5, matrix_market, sidecars, zarr_store
@@ -24,7 +25,7 @@ def write(simulation: Simulation, path: AnyPath, *, compression: str | None, cli
         suffix = _format_of(target, ends_in_slash=os.fspath(path).endswith(("/", os.sep)))
         _ensure_replaceable(target, suffix)
     if compression is not None:
-        one_of("compression", compression, ["gzip", "zstd"] if suffix == ".zarr" else ["gzip"])
+        one_of("compression", compression, get_args(Compression) if suffix == ".zarr" else ["gzip"])
     if client is not None and suffix != ".zarr":
         raise ValueError("several workers can only write a Zarr store; end the path in .zarr, or leave out client")
     with replacing(path) as draft, naming(path):

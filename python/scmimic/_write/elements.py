@@ -1,10 +1,7 @@
 """AnnData's layout on disk, which is the same in HDF5 and in Zarr."""
 
-import re
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -19,7 +16,6 @@ CreateArray = Callable[[str, tuple[int, ...], np.dtype[Any]], Any]
 
 # The arrays of a CSR matrix that have an entry for each non-zero.
 ENTRY_ARRAYS = ("data", "indices")
-_RESERVED = re.compile(r"\.*|_index|zarr\.json|\.z.*|__.*|.*\\.*", re.DOTALL)
 
 
 def write_outline(root: Any, simulation: Simulation, create: CreateArray) -> None:
@@ -30,7 +26,7 @@ def write_outline(root: Any, simulation: Simulation, create: CreateArray) -> Non
         name: {} for name in ("obsm", "varm", "obsp", "varp", "layers", "uns")
     } | simulation.annotations()
     for name, value in {"obs": sample.obs.iloc[:0], **slots}.items():
-        _write(root, name, value)
+        write_elem(root, name, value)
     counts = _mark(root.create_group("X"), "csr_matrix", "0.1.0")
     counts.attrs["shape"] = [n_cells, sample.counts.shape[1]]
     create("X/indptr", (n_cells + 1,), np.dtype(np.int64))
@@ -53,55 +49,14 @@ def row_starts(chunk: Chunk, offset: Offset) -> NDArray[np.int64]:
 
 def _cell_arrays(chunk: Chunk) -> dict[str, NDArray[Any]]:
     arrays = {"obs/_index": chunk.obs.index.to_numpy(object)}
-    for key, (_, column) in zip(_column_keys(chunk.obs), chunk.obs.items(), strict=True):
+    for key, column in chunk.obs.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             arrays[f"obs/{key}/codes"] = column.cat.codes.to_numpy()
         else:
             arrays[f"obs/{key}"] = column.to_numpy()
-    return arrays | {f"obsm/{_key(name)}": values for name, values in chunk.obsm.items()}
+    return arrays | {f"obsm/{name}": values for name, values in chunk.obsm.items()}
 
 
 def _mark(element: Any, encoding: str, version: str) -> Any:
     element.attrs.update({"encoding-type": encoding, "encoding-version": version})
     return element
-
-
-def _write(group: Any, key: str, value: Any) -> None:
-    """Like `write_elem`, which refuses the slash in a label such as "NK/T" although every reader follows it."""
-    *folders, name = key.split("/")
-    for folder in folders:
-        group = group.require_group(folder)
-    if isinstance(value, pd.DataFrame):
-        names, keys, members = list(value.columns), _column_keys(value), [column.values for _, column in value.items()]
-        write_elem(group, name, value[[]])
-        group[name].attrs["column-order"] = keys
-    elif isinstance(value, Mapping):
-        names, keys, members = list(value), [_key(name) for name in value], list(value.values())
-        write_elem(group, name, {})
-    else:
-        write_elem(group, name, value)
-        return
-    for label, inner_key, member in zip(names, keys, members, strict=True):
-        if inner_key != str(label):
-            warnings.warn(f"{label!r} cannot be a name in {key}, and is written as {inner_key!r}", stacklevel=1)
-        _write(group[name], inner_key, member)
-
-
-def _key(label: object) -> str:
-    """The label, or if it cannot name a member of a group, the label with its punctuation escaped as in a URL."""
-    name = str(label)
-    if "/" not in name and not _RESERVED.fullmatch(name):
-        return name
-    return quote(name, safe=" +").replace(".", "%2E").replace("_", "%5F")
-
-
-def _column_keys(frame: pd.DataFrame) -> list[str]:
-    """A column's name can be a path, unless that leads through another column."""
-    names = [str(name) for name in frame.columns]
-
-    def is_free_path(name: str) -> bool:
-        steps = name.split("/")
-        is_blocked = any("/".join(steps[:depth]) in names for depth in range(1, len(steps)))
-        return not is_blocked and not any(_RESERVED.fullmatch(step) for step in steps)
-
-    return [name if is_free_path(name) else _key(name) for name in names]

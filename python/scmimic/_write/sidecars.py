@@ -21,9 +21,9 @@ def writing(simulation: Simulation, folder: Path, prefix: str) -> Iterator[Calla
     """Gives a function that adds the cells of a chunk to their table."""
     cells_path, genes_path, settings_path = (folder / f"{prefix}{name}" for name in FILES)
     annotations = simulation.annotations()
-    settings_path.write_text(json.dumps(annotations["uns"], indent=2, default=_plain) + "\n")
+    settings_path.write_text(json.dumps(annotations["uns"], indent=2, default=np.ndarray.tolist) + "\n")
     with genes_path.open("w", encoding="utf-8", newline="") as genes:
-        _append(genes, "gene", annotations["var"], annotations.get("varm", {}))
+        _append(genes, "gene", annotations["var"], annotations["varm"])
     with cells_path.open("w", encoding="utf-8", newline="") as cells:
         yield lambda chunk: _append(cells, "barcode", chunk.obs, chunk.obsm)
 
@@ -39,7 +39,3 @@ def _append(file: TextIO, index_label: str, frame: pd.DataFrame, arrays: Mapping
     header = [quoted(str(name)) for name in table.columns] if file.tell() == 0 else False
     # Quotes keep a label whole in a spreadsheet that splits at semicolons.
     table.to_csv(file, header=header, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-
-
-def _plain(value: Any) -> Any:
-    return value.to_dict("split") if isinstance(value, pd.DataFrame) else np.asarray(value).tolist()

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from . import _core
-from ._parameters import Parameters
-from ._positions import AXES, PARTS, placed
-from ._request import codes_of
+from .. import _core
+from .._arguments import data_frame, flag
+from .._positions import AXES, PARTS, placed
+from .parameters import Parameters
+from .request import codes_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,30 +28,35 @@ class Curves(Parameters):
 
         Parameters
         ----------
+        genes
+            The columns of the result.
         at
             A table of cells, as for `simulate`. By default, a grid over the cells of each type.
         relative
             For cells of size factor one. Otherwise the means also follow the depth of the cells at each position.
         """
         space, parts = self._smooth[0], self._parts
-        table, points = placed(self._summary, self._grid() if at is None else at)
+        table, points = placed(self._summary, self._grid() if at is None else data_frame("at", at))
         levels = {"cell_type": self.cell_types, PARTS[space]: parts}
         codes = {name: np.array(codes_of(table, name, known), np.uintp) for name, known in levels.items() if known}
-        positions = self._positions(genes)
+        indices = self._gene_indices(genes)
         labels = [codes["cell_type"], codes.get(PARTS[space], np.zeros(len(table), np.uintp))]
-        means = _core.curves(self._handle, labels, points, positions, bool(relative))
+        means = _core.curves(self._handle, labels, points, indices, flag("relative", relative))
         index = {name: np.array(levels[name], object)[own] for name, own in codes.items()}
         index |= dict(zip(AXES[space], points.T, strict=False))
-        return pd.DataFrame(means, index=pd.MultiIndex.from_frame(pd.DataFrame(index)), columns=self.genes[positions])
+        return pd.DataFrame(means, index=pd.MultiIndex.from_frame(pd.DataFrame(index)), columns=self.genes[indices])
 
     def plot_curves(self, genes: Iterable[str], *, cell_type: str | None = None) -> "Figure":
-        """A panel for each gene: its curves along pseudotime, or its surface over each section."""
-        from ._curve_plots import figure_of
+        """A panel for each of `genes`: its curves along pseudotime, or its surface over each section.
+
+        All types are shown, unless one is given as `cell_type`.
+        """
+        from .curve_plots import figure_of
 
         return figure_of(self, genes, cell_type)
 
     def curve_tests(self, cell_type: str | None = None) -> pd.DataFrame:
-        """A row for each gene: whether it varies with position within a cell type, or by default within any.
+        """A row for each gene: whether it varies with position within `cell_type`, or by default within any.
 
         `status` is "varies", or says why the curve is flat: "flat" (no sign of a trend), "too_rare" (under ten
         cells express the gene) or "flattened" (by `with_flat`). "varies" describes the model, whose weak curves
@@ -69,8 +75,8 @@ class Curves(Parameters):
         return pd.DataFrame({**columns, "p_value": p_values, "q_value": q_values}, index=self.genes.rename("gene"))
 
     def with_flat(self, genes: Iterable[str]) -> Self:
-        """Give these genes one mean in each cell type, their average, whatever the position, lineage or section."""
-        return type(self)(_core.with_flat(self._handle, self._positions(genes)))
+        """Give `genes` one mean in each cell type, their average, whatever the position, lineage or section."""
+        return type(self)(_core.with_flat(self._handle, self._gene_indices(genes)))
 
     @property
     def log_likelihood(self) -> float:

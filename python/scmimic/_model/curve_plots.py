@@ -1,7 +1,6 @@
 """Figures of a model's curves and surfaces."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import pandas as pd
@@ -9,11 +8,11 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ._arguments import names_of
-from ._positions import AXES
-from ._report.style import INK, WIDTH, colour, legend, literal, panels
+from .._arguments import names_of
+from .._positions import AXES
+from .._report.style import INK, colour, legend, literal, wrapped_panels
 
-_MAX_PANELS, _COLUMNS = 48, 4
+_MAX_PANELS = 48
 _POINTS = 6_000
 _DASHES = ("-", "--", ":", "-.")
 
@@ -34,18 +33,13 @@ def figure_of(model: Any, genes: Iterable[str], cell_type: str | None) -> Figure
     return _surfaces(model.curves(names, at=table.sample(frac=1, random_state=0)))
 
 
-def _panels(n_panels: int, height: float) -> AbstractContextManager[tuple[Figure, Any]]:
-    columns = min(n_panels, _COLUMNS)
-    return panels(-(-n_panels // columns), columns, height=height, width=min(WIDTH, 3 + 2.5 * columns))
-
-
 def _curves(means: pd.DataFrame) -> Figure:
     keys = means.index.to_frame(index=False).drop(columns="pseudotime")
     types = list(keys["cell_type"].unique())
     lineages = list(keys["lineage"].unique()) if "lineage" in keys else []
     handles: dict[str, Artist] = {name: Line2D([], [], color=colour(at)) for at, name in enumerate(types)}
     handles |= {name: Line2D([], [], color=INK, ls=_DASHES[at % 4]) for at, name in enumerate(lineages)}
-    with _panels(means.shape[1], 2.4) as (figure, grid):
+    with wrapped_panels(means.shape[1], height=2.4) as (figure, grid):
         for (cell_type, *lineage), rows in keys.groupby(list(keys.columns), sort=False):
             dashes = _DASHES[lineages.index(lineage[0]) % 4 if lineage else 0]
             curves = means.iloc[rows.index].droplevel(list(keys.columns))
@@ -55,8 +49,6 @@ def _curves(means: pd.DataFrame) -> Figure:
             axes.set(title=literal(gene), xlabel="pseudotime", ylim=(0, 1.05 * means[gene].max() or 1))
         for axes in grid[:, 0]:
             axes.set_ylabel("mean count")
-        for axes in grid.flat[means.shape[1] :]:
-            axes.set_axis_off()
         if len(handles) > 1:
             legend(figure, handles)
     return figure
@@ -66,7 +58,7 @@ def _surfaces(means: pd.DataFrame) -> Figure:
     sections: list[tuple[Any, pd.DataFrame]]
     sections = list(means.groupby(level="section")) if "section" in means.index.names else [("", means)]
     shown = [(gene, section, own) for gene in means.columns for section, own in sections]
-    with _panels(len(shown), 2.4) as (figure, grid):
+    with wrapped_panels(len(shown), height=2.4) as (figure, grid):
         for axes, (gene, section, own) in zip(grid.flat, shown, strict=False):
             x, y = (own.index.get_level_values(axis) for axis in AXES["spatial"])
             dots = axes.scatter(x, y, c=own[gene], s=6, linewidths=0, vmin=0, vmax=means[gene].max() or 1)

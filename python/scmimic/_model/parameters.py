@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from . import _core, _scdesign
-from ._arguments import listing, names_of
+from .. import _core
+from .._arguments import ensure_known, listing, names_of
 
 
 class Parameters:
@@ -75,7 +75,13 @@ class Parameters:
         with `mu` and `sigma`. `mean` is its expected count, and `family` "gamma_normal", "normal" or "zero".
         """
         table = self._count_marginals()
-        return _scdesign.mixture_marginals(self, table) if self.method == "scdesign" else table
+        if self.method != "scdesign":
+            return table
+        mu, sigma = _core.log_expression(self._handle)
+        family = np.select([table["mean"] == 0, table["pi"] == 0], ["zero", "normal"], "gamma_normal").astype(object)
+        dropout_rate = table["pi"].where(~np.isnan(mu), 1.0)
+        table = table.assign(family=family, dropout_rate=dropout_rate, mu=np.nan_to_num(mu), sigma=np.nan_to_num(sigma))
+        return table[["cell_type", "gene", "family", "dropout_rate", "mu", "sigma", "mean", "status"]]
 
     def _count_marginals(self) -> pd.DataFrame:
         """With `mu`, `theta` and `pi` for every method. For scDesign they match the moments of the counts."""
@@ -87,30 +93,37 @@ class Parameters:
         return pd.DataFrame({"cell_type": cell_types, "gene": np.tile(self.genes, len(self.cell_types)), **columns})
 
     def correlation(self, cell_type: str, genes: Iterable[str]) -> pd.DataFrame:
-        """The copula correlation between genes in a cell type: that of their normal scores, not of their counts."""
-        positions = self._positions(genes)
-        names = self.genes[positions]
-        return pd.DataFrame(self._handle.correlation(str(cell_type), positions), index=names, columns=names)
+        """The copula correlation between `genes` in `cell_type`: that of their normal scores, not of their counts."""
+        indices = self._gene_indices(genes)
+        names = self.genes[indices]
+        return pd.DataFrame(self._handle.correlation(str(cell_type), indices), index=names, columns=names)
 
     def loadings(self, cell_type: str, genes: Iterable[str] | None = None) -> pd.DataFrame:
-        """Genes x factors: how each gene's normal score depends on the factors of a cell type."""
-        positions = self._positions(genes)
-        values = self._handle.loadings(str(cell_type), positions)
-        return pd.DataFrame(values, index=self.genes[positions]).rename_axis(columns="factor")
+        """Genes x factors: how the normal scores of `genes`, or of all, depend on the factors of `cell_type`."""
+        indices = self._gene_indices(genes)
+        values = self._handle.loadings(str(cell_type), indices)
+        return pd.DataFrame(values, index=self.genes[indices]).rename_axis(columns="factor")
 
     @property
     def log2_fold_change(self) -> pd.DataFrame:
         """Genes x cell types: the true log2 fold change of the second condition over the first. Null genes have 0."""
         truth = self._truth()
         if "log2_fold_change" not in truth:
-            remedy = 'read effect("condition", cell_type)' if truth else "plant some with with_de"
+            remedy = 'read effect("condition", cell_type)' if "condition" in self.effects else "plant some with with_de"
             raise ValueError(f"the model does not have exactly two conditions to compare; {remedy}")
         return truth["log2_fold_change"]
 
-    def effect(self, name: str, cell_type: str) -> pd.DataFrame:
-        """Genes x levels: the log2 factor that one of `effects` puts on each mean in a cell type."""
-        values = _core.log2_effect(self._handle, name, str(cell_type))
-        covariates = [self._summary["covariates"][at] for at in dict(self._summary["effects"])[name]]
+    @property
+    def path_log2_fold_change(self) -> pd.DataFrame:
+        """Genes x states: the change from the state before, which is exactly zero for all but the planted genes."""
+        if "state" not in self.effects:
+            raise ValueError("the model has no path; add one with with_path")
+        return self._truth()["path_log2_fold_change"]
+
+    def effect(self, effect: str, cell_type: str) -> pd.DataFrame:
+        """Genes x levels: the log2 factor that `effect`, one of `effects`, puts on each mean in `cell_type`."""
+        values = _core.log2_effect(self._handle, str(effect), str(cell_type))
+        covariates = [self._summary["covariates"][at] for at in dict(self._summary["effects"])[effect]]
         levels = pd.MultiIndex.from_product(
             [each["levels"] for each in covariates], names=[each["name"] for each in covariates]
         )
@@ -119,8 +132,8 @@ class Parameters:
         )
 
     def log2_sd(self, effect: str) -> pd.DataFrame:
-        """Genes x cell types: the standard deviation between the levels of "batch", "donor" or "response"."""
-        values = _core.log2_spread(self._handle, effect)
+        """Genes x cell types: the standard deviation between the levels of `effect`: batch, donor or response."""
+        values = _core.log2_spread(self._handle, str(effect))
         if values is None:
             raise ValueError(f"the effect {effect!r} has fixed levels and no standard deviation")
         return pd.DataFrame(values, index=self.genes, columns=self.cell_types)
@@ -136,6 +149,20 @@ class Parameters:
         shares = [np.multiply(sample["composition"], sample["share"]) for sample in samples]
         return pd.DataFrame(shares, index=index, columns=self.cell_types)
 
+    def effect_scores(self, first: str, second: str) -> "pd.Series[float]":
+        """How far apart the cell types `first` and `second` are in each gene: `|mu1 - mu2| / (sigma1 + sigma2)`.
+
+        The paper's true DE genes are `.nlargest(1000)`. A gene that was not fitted in both types has NaN.
+        It needs `method="scdesign"`.
+        """
+        if self.method != "scdesign":
+            raise ValueError(f'effect scores need a model that was fitted with method="scdesign", not {self.method!r}')
+        ensure_known("cell type", [str(first), str(second)], self.cell_types)
+        table = self.marginals()
+        table["sigma"] = table["sigma"].where((table["status"] != "boundary") & (table["family"] != "zero"))
+        a, b = (table[table["cell_type"] == str(name)].set_axis(self.genes) for name in (first, second))
+        return ((a["mu"] - b["mu"]).abs() / (a["sigma"] + b["sigma"])).rename("effect_score")
+
     def _truth(self) -> dict[str, pd.DataFrame]:
         """The tables that go into `varm`. When there are several, each is named after what it compares."""
         tables = _core.fold_changes(self._handle)
@@ -143,19 +170,30 @@ class Parameters:
         if len(tables) == 1 or (len(tables) == 2 and tables[1][0] is None):
             keys[0] = "log2_fold_change"
         frames = (pd.DataFrame(values.astype(float), index=self.genes, columns=self.cell_types) for _, values in tables)
-        return dict(zip(keys, frames, strict=True)) | _scdesign.path_truth(self)
+        truth = dict(zip(keys, frames, strict=True))
+        if (steps := _core.path_steps(self._handle)) is not None:
+            truth["path_log2_fold_change"] = pd.DataFrame(steps.astype(float), self.genes, self.covariates["state"][1:])
+        return truth
 
-    def _positions(self, genes: Iterable[str] | None) -> list[int]:
+    def _gene_indices(self, genes: Iterable[str] | None) -> list[int]:
+        """A name that several genes share must be given once for each, and then means each in turn."""
         if genes is None:
             return list(range(len(self.genes)))
         names = pd.Index(names_of(genes), dtype=object)
         if not (unknown := names[~names.isin(self.genes)]).empty:
             raise KeyError(f"the model has no gene {listing(unknown, most=10)}")
-        if not (repeated := names[names.isin(self.genes[self.genes.duplicated()])]).empty:
-            raise ValueError(
-                f"several genes are named {listing(repeated)}; call var_names_make_unique() before fitting"
-            )
-        return list(self.genes.get_indexer_for(names).tolist())
+        if self.genes.is_unique:
+            return list(self.genes.get_indexer(names).tolist())
+        indices = np.empty(len(names), int)
+        of_name = pd.Series(self.genes).groupby(self.genes).indices
+        for name, given in pd.Series(names).groupby(names).indices.items():
+            if len(of_name[name]) not in (1, len(given)):
+                raise ValueError(
+                    f"{len(of_name[name])} genes are named {name!r}; give the name once for each, "
+                    "or call var_names_make_unique() before fitting"
+                )
+            indices[given] = of_name[name]
+        return list(indices.tolist())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Parameters) and self._handle == other._handle

@@ -1,6 +1,5 @@
 """The edits of a model. Each returns a new one."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
@@ -9,34 +8,48 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._arguments import Rng, names_of, number, optional_number, seed_of, whole_number
-from ._marginal_changes import marginal_changes
-from ._parameters import Parameters
+from .. import _core
+from .._arguments import (
+    Rng,
+    bounds,
+    data_frame,
+    flag,
+    listing,
+    names_of,
+    number,
+    numbers_by_name,
+    optional_number,
+    seed_of,
+    share,
+    table_of_numbers,
+    whole_number,
+)
+from .._warn import warn
+from .marginal_changes import marginal_changes
+from .parameters import Parameters
 
 
 class Edits(Parameters):
     def subset(self, *, cell_types: Iterable[str] | None = None, genes: Iterable[str] | None = None) -> Self:
-        """Keep some cell types or genes, in the order given."""
+        """Keep some `cell_types` or `genes`, in the order given."""
         model = self if cell_types is None else self._edited({"cell_types": names_of(cell_types)})
         if genes is None:
             return model
-        part = model._edited({"genes": self._positions(genes)})
+        part = model._edited({"genes": self._gene_indices(genes)})
         if "de" in self.effects and (shift := part._planted_shift()) > max(0.01, 2 * model._planted_shift()):
-            warnings.warn(
+            warn(
                 f"among these genes the planted changes move a library size by {shift:.0%}, so normalisation shifts "
-                "the null genes; subset first and plant afterwards",
-                stacklevel=2,
+                "the null genes; subset first and plant afterwards"
             )
         return part
 
     def with_marginals(self, table: pd.DataFrame) -> Self:
-        """Set marginals from a table like that of `marginals()`.
+        """Set marginals from a `table` like that of `marginals()`.
 
         It needs a column `gene`, and any of `mu`, `theta`, `pi` and `mean`; what it leaves out stays as it is.
         Without a column `cell_type`, a row applies to every type.
         """
-        return self._edited({"marginals": marginal_changes(self, table)})
+        return self._edited({"marginals": marginal_changes(self, data_frame("table", table))})
 
     def without_zero_inflation(self) -> Self:
         """Set every `pi` to zero. As in the zeros paper `mu` stays, so genes that had extra zeros gain counts."""
@@ -47,7 +60,7 @@ class Edits(Parameters):
         return self._edited("no_correlation")
 
     def without(self, effect: str) -> Self:
-        """Take away one of `effects`, or all that depend on "condition", "batch" or "donor".
+        """Take away `effect`: one of `effects`, or all that depend on "condition", "batch" or "donor".
 
         The labels stay, and one seed gives the same cells as before, without the effect.
         """
@@ -94,18 +107,18 @@ class Edits(Parameters):
         chosen: dict[str, Any] = {"fraction": number("fraction", 0.1 if fraction is None else fraction)}
         sizes = (0.0, 0.0)
         if isinstance(log2_fold_change, Mapping | pd.Series):
-            values = [number(f"log2_fold_change[{gene!r}]", value) for gene, value in log2_fold_change.items()]
-            chosen = {"given": list(zip(self._positions(log2_fold_change.keys()), values, strict=True))}
+            values = numbers_by_name("log2_fold_change", log2_fold_change)
+            chosen = {"given": list(zip(self._gene_indices(values), values.values(), strict=True))}
         else:
-            sizes = _range("log2_fold_change", log2_fold_change)
+            sizes = bounds("log2_fold_change", log2_fold_change)
         if genes is not None:
-            chosen = {"named": self._positions(genes)}
+            chosen = {"named": self._gene_indices(genes)}
         options = {
             "genes": chosen,
             "log2_fold_change": sizes,
             "up": number("up", up),
             "cell_types": None if cell_types is None else names_of(cell_types),
-            "balance": bool(balance),
+            "balance": flag("balance", balance),
             "seed": seed_of(rng),
         }
         return self._edited({"de": options})
@@ -115,6 +128,13 @@ class Edits(Parameters):
 
         So that the rest stay null after normalisation, both types get one depth, and `other` takes the cell
         sizes, correlations and effects of `reference`. The truth is the column `other` of `log2_fold_change`.
+
+        Parameters
+        ----------
+        reference, other
+            The two cell types.
+        n_genes
+            How many differences to keep.
         """
         return self._edited({"top_differences": (str(reference), str(other), whole_number("n_genes", n_genes))})
 
@@ -189,11 +209,90 @@ class Edits(Parameters):
             "n_donors": whole_number("n_donors", n_donors, minimum=1),
             "log2_sd": optional_number("log2_sd", log2_sd),
             "response_sd": optional_number("response_sd", response_sd),
-            "paired": None if paired is None else bool(paired),
+            "paired": None if paired is None else flag("paired", paired),
             "proportions": self._compositions(proportions),
             "seed": seed_of(rng),
         }
         return self._edited({"donors": options})
+
+    def with_new_genes(
+        self,
+        n_genes: int | None = None,
+        *,
+        means: "ArrayLike | Mapping[str, float] | pd.Series[float] | None" = None,
+        cell_type: str | None = None,
+        rng: Rng = None,
+    ) -> Self:
+        """A model of one cell type whose genes are new, but distributed like the real ones.
+
+        Each gene takes its `sigma` and `dropout_rate` from a random real gene with a similar mean. Effects and
+        covariates are left behind. It needs `method="scdesign"`.
+
+        Parameters
+        ----------
+        n_genes
+            How many means to draw, from a Gamma distribution of the real `mu`. By default, as many as were fitted.
+        means
+            Your own `mu` for each gene, as log10(count + 1.01). A Series or a mapping also names the genes, which
+            are otherwise "gene1", "gene2", ...
+        cell_type
+            The type to learn from, if the model has several.
+        rng
+            A seed or a NumPy generator.
+        """
+        if cell_type is None and len(self.cell_types) > 1:
+            raise ValueError(f"say which cell_type to learn from: {listing(self.cell_types)}")
+        genes: dict[str, Any]
+        if means is None:
+            genes = {"drawn": None if n_genes is None else whole_number("n_genes", n_genes, minimum=1, limit=2**31)}
+        elif n_genes is not None:
+            raise ValueError("give n_genes or means, not both")
+        elif isinstance(means, pd.Series | Mapping):
+            genes = {"given": list(numbers_by_name("means", means).items())}
+        elif np.ndim(means) == 1:
+            genes = {
+                "given": [(f"gene{at}", number("each mean", mu)) for at, mu in enumerate(np.asarray(means).tolist(), 1)]
+            }
+        else:
+            raise TypeError(f"means must be a list, a Series or a mapping with a number for each gene, not {means!r}")
+        name = self.cell_types[0] if cell_type is None else str(cell_type)
+        return type(self)(_core.with_new_genes(self._handle, name, genes, seed_of(rng)))
+
+    def with_path(
+        self,
+        n_states: int,
+        *,
+        fraction: float = 0.1,
+        fold_change: float | tuple[float, float] = (2.0, 5.0),
+        up: float = 0.5,
+        rng: Rng = None,
+    ) -> Self:
+        """Put the cells in states along a differentiation path, with known genes that change at each step.
+
+        Simulated cells get `obs["state"]` ("state1", "state2", ...) and `varm["path_log2_fold_change"]`, which is
+        `path_log2_fold_change`. It works for every method.
+
+        Parameters
+        ----------
+        n_states
+            At least two. They are equally common, and the first is the model as it is.
+        fraction
+            The share of the expressed genes that change from each state to the next.
+        fold_change
+            The factor by which their means are multiplied or divided, or the bounds of a uniform one.
+        up
+            The share of the changes that go up.
+        rng
+            A seed or a NumPy generator.
+        """
+        rising = share("fraction", fraction) * share("up", up)
+        path = {
+            "n_states": whole_number("n_states", n_states, minimum=2),
+            "up": rising,
+            "down": fraction - rising,
+            "fold_change": bounds("fold_change", fold_change),
+        }
+        return type(self)(_core.with_path(self._handle, path, seed_of(rng)))
 
     def _planted_shift(self) -> float:
         """The largest relative change of a type's library size between the conditions."""
@@ -204,20 +303,13 @@ class Edits(Parameters):
     def _compositions(self, proportions: Any) -> list[list[tuple[str, float]]] | None:
         if proportions is None:
             return None
-        table = pd.DataFrame(proportions)
+        table = table_of_numbers("proportions", proportions)
         if isinstance(table.columns, pd.RangeIndex) and not isinstance(proportions, pd.DataFrame):
             if table.shape[1] != len(self.cell_types):
                 raise ValueError(f"proportions needs a column for each of the {len(self.cell_types)} cell types")
             table.columns = pd.Index(self.cell_types)
-        rows = table.to_numpy(np.float64, na_value=0).tolist()
+        rows = table.to_numpy(na_value=0).tolist()
         return [list(zip(names_of(table.columns), row, strict=True)) for row in rows]
 
     def _edited(self, edit: str | dict[str, Any]) -> Self:
         return type(self)(_core.edited(self._handle, edit))
-
-
-def _range(name: str, value: Any) -> tuple[float, float]:
-    ends = [number(name, end) for end in (value if np.ndim(value) == 1 else [value, value])]
-    if len(ends) != 2:
-        raise ValueError(f"{name} must be a number, a range (low, high), or a mapping from genes to values")
-    return ends[0], ends[1]
