@@ -202,3 +202,13 @@ def test_raw_counts_behind_normalised_ones(pilot, model, method, tmp_path, backe
         scmimic.fit(scmimic.read(tmp_path / "a.h5ad", backed=backed))
     counts = scmimic.read(tmp_path / "a.h5ad", raw=True, backed=backed)
     assert scmimic.fit(counts, cell_type="cell_type", method=method, rng=0) == model
+
+
+def test_matrix_market_entries_that_scipy_misreads_or_crashes_on(tmp_path):
+    write_mtx(tmp_path)
+    header = b"%%MatrixMarket matrix coordinate integer general\n3 2 3\n"
+    (tmp_path / "matrix.mtx").write_bytes(header + b"1 1 1e5\n2 1 2.5\n3 2 4 ")
+    assert list(scmimic.read(tmp_path / "matrix.mtx").X.data) == [100_000, 2.5, 4]
+    (tmp_path / "matrix.mtx").write_bytes(header + b"1 1 1\n2 1 2" + bytes(99))
+    with pytest.raises(ValueError, match="damaged"):
+        scmimic.read(tmp_path / "matrix.mtx")

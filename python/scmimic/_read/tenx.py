@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.io import mmread
 
 from .._arguments import listing
+from . import matrix_market
 from .contents import Contents, decoded, named
 
 GENE_EXPRESSION = "Gene Expression"
@@ -69,7 +69,7 @@ def read_folder(path: Path, genome: str | None) -> Contents:
         matrix_path = found[0]
     obs = named(_names_beside(matrix_path, "barcodes")[0])
     var = _genes_of(_names_beside(matrix_path, "features", "genes")).assign(**columns)
-    matrix = sparse.coo_matrix(mmread(matrix_path, spmatrix=False))
+    matrix = matrix_market.read(matrix_path)
     if matrix.shape == (len(var), len(obs)):
         matrix = matrix.T
     if matrix.shape != (len(obs), len(var)):
