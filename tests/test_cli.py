@@ -46,8 +46,8 @@ def test_edits_and_masks_equal_the_python_calls(run, model, tmp_path):
     )
     edits = (
         "subset --cell-type B --cell-type T with-marginals marginals.csv without correlation "
-        "with-de --fraction 0.3 --log2-fold-change 1 --seed 1 with-donors --log2-sd 0.2 --paired --seed 2 3 "
-        "with-batches --log2-sd 0.3 --depth 1 --depth 2 --proportions shares.csv --seed 3 2"
+        "with-de --fraction 0.3 --log2-fold-change 1 --seed 1 with-donors --log2-sd 0.2 --paired --seed 2 --n-donors 3 "
+        "with-batches --log2-sd 0.3 --depth 1 --depth 2 --proportions shares.csv --seed 3 --n-batches 2"
     )
     assert run(f"edit -o truth.scmimic model.scmimic {edits}").exit_code == 0
     truth = (
@@ -92,9 +92,10 @@ def test_inspect_shows_the_model_and_its_genes(run, model):
     ("line", "message"),
     [
         ("fit pilot.h5ad --cell-type leiden -o out.scmimic", "'leiden' is not a column"),
-        ("fit pilot.h5ad -o pilot.h5ad", "would replace an input"),
+        ("thin pilot.h5ad --fraction 0.5 -o pilot.h5ad", "would replace an input"),
         ("simulate pilot.h5ad --n-cells 5 -o out.h5ad", "pilot.h5ad: this is not a scmimic model"),
         ("simulate model.scmimic --n-cells DC=5 -o out.h5ad", "no cell type is named"),
+        ("inspect model.scmimic --cell-type DC", "no cell type is named"),
         ("inspect model.scmimic --gene CD3E", "no gene 'CD3E'"),
     ],
 )
@@ -134,7 +135,7 @@ def test_scanpy_clusters_simulated_pbmcs_into_their_types(shared, tmp_path):
 
 
 def test_an_edit_without_a_seed_prints_the_one_that_repeats_it(run, model):
-    shown = run("edit -o path.scmimic model.scmimic with-path --fraction 0.2 3").output
+    shown = run("edit model.scmimic -o path.scmimic with-path --n-states 3 --fraction 0.2").output
     seed = int(shown.splitlines()[0].removeprefix("with-path has seed "))
     assert scmimic.load("path.scmimic") == model.with_path(3, fraction=0.2, rng=seed)
 
@@ -142,3 +143,25 @@ def test_an_edit_without_a_seed_prints_the_one_that_repeats_it(run, model):
 def test_thin_equals_the_python_call(run, pilot):
     assert run("thin pilot.h5ad --fraction 0.3 --seed 1 -o thin.h5ad").exit_code == 0
     assert (anndata.read_h5ad("thin.h5ad").X != scmimic.thin(pilot, 0.3, rng=1).X).nnz == 0
+
+
+@pytest.mark.parametrize("method", ["factor"], indirect=True)
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit model.scmimic -o pilot.h5ad", "must end in .scmimic"),
+        ("evaluate model.scmimic -o pilot.h5ad", "must end in .html"),
+        ("fit pilot.h5ad -o absent/new.scmimic", "absent does not exist"),
+        ("edit with-de --help", "--log2-fold-change"),
+    ],
+)
+def test_usage_is_settled_before_any_work(run, line, message):
+    assert message in run(line).output
+
+
+@pytest.mark.parametrize("method", ["factor"], indirect=True)
+def test_coordinates_can_be_two_columns(run, pilot):
+    placed = anndata.AnnData(pilot.X, obs=pilot.obs.assign(X=range(400), Y=[0, 1, 2, 3] * 100))
+    placed.write_h5ad("placed.h5ad")
+    assert run("fit placed.h5ad --spatial X --spatial Y --seed 0 -o new.scmimic").exit_code == 0
+    assert scmimic.load("new.scmimic") == scmimic.fit(placed, spatial=["X", "Y"], rng=0)

@@ -272,3 +272,8 @@ def test_genes_of_one_name_are_meant_in_turn(pilot, method):
     assert model.simulate_separately({"T": 3, "B": 2}, total_counts=90, rng=0).shape == (5, 60)
     with pytest.raises(ValueError, match="2 genes are named 'g59'"):
         model.with_marginals(table.drop(58))
+
+
+def test_a_misspelt_column_of_marginals_is_refused(model):
+    with pytest.raises(KeyError, match="no column 'Cell Type'"):
+        model.with_marginals(pd.DataFrame({"gene": ["g5"], "Cell Type": "B", "mean": 2.0}))

@@ -177,4 +177,5 @@ def test_the_command_writes_a_table_and_keeps_its_inputs(t_cells, tmp_path, monk
     assert run("=a.h5ad", "real.h5ad", "--table", "scores.csv").exit_code == 0
     assert set(pd.read_csv("scores.csv")["method"]) == {"'=a.h5ad", "real.h5ad"}
     assert "The cells of scdesign2" in run("--method", "scdesign2").output
-    assert "would replace an input" in run("-o", "real.h5ad").output
+    assert "must end in .html" in run("-o", "real.h5ad").output
+    assert "would replace an input" in run("--cell-info", "scores.csv", "--table", "scores.csv").output

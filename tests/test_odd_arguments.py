@@ -153,7 +153,7 @@ METHODS = {
     "with_de": {"fraction": None, "genes": None, "log2_fold_change": 1, "cell_types": None, "up": 0.5, "rng": 0},
     "with_donors": {"n_donors": 2, "log2_sd": 0.3, "response_sd": None, "paired": None, "proportions": None, "rng": 0},
     "with_flat": {"genes": ["g59"]},
-    "with_marginals": {"table": TABLE},
+    "with_marginals": {"table": TABLE[["cell_type", "gene", "mean"]]},
     "with_new_genes": {"n_genes": None, "means": None, "cell_type": "B", "rng": 0},
     "with_path": {"n_states": 2, "fraction": 0.2, "fold_change": 2, "up": 0.5, "rng": 0},
     "with_top_differences": {"reference": "B", "other": "T", "n_genes": 5},
@@ -180,8 +180,9 @@ NUMBERS = [0, 1, 2, 0.5, -1, 1e-300, 1e300, 10**400, np.nan, np.inf, np.float32(
 ODD = [
     *NUMBERS,
     *["B", "", "cell_type", (), [2, 1], ["B", "B"], [None], np.ones((2, 3)), {}, {"g5": 1}, {"B": "x"}],
-    *[{"B": 0}, pd.Series([1, 2], ["B", "B"]), TABLE, TABLE[:0], TABLE[[]], TABLE.assign(mean="x", size_factor="x")],
-    *[TABLE.assign(mean=np.nan, size_factor=np.nan), pd.concat([TABLE, TABLE], axis=1)],
+    *[{"B": 0}, pd.Series([1, 2], ["B", "B"]), TABLE, TABLE[:0], TABLE[[]], TABLE.assign(size_factor="x")],
+    *[TABLE[["gene"]].assign(mean=mean) for mean in ("x", np.nan, -1, 1e300)],
+    *[TABLE.assign(size_factor=np.nan), pd.concat([TABLE, TABLE], axis=1)],
 ]
 
 

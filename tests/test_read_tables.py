@@ -162,7 +162,7 @@ def test_the_command_line_fits_tables(pilot, model, method, tmp_path, monkeypatc
     line = f"fit counts.csv.gz --cell-info cells.csv --cell-type cell_type --method {method} --seed 0 -o"
     assert CliRunner().invoke(main, f"{line} m.scmimic").exit_code == 0
     assert scmimic.load("m.scmimic") == model
-    assert "would replace an input" in CliRunner().invoke(main, f"{line} cells.csv").stderr
+    assert "must end in .scmimic" in CliRunner().invoke(main, f"{line} cells.csv").stderr
 
 
 def test_a_title_above_two_columns_and_row_numbers_change_nothing(tmp_path):

@@ -11,6 +11,8 @@ Rng: TypeAlias = int | Sequence[int] | np.random.SeedSequence | np.random.Genera
 
 # Seeds and numbers are stored in AnnData files, whose integers are signed.
 _INTEGER_LIMIT = 2**63
+# A fresh seed survives R and JSON, which keep it as a double and print 15 digits.
+_FRESH_SEED_LIMIT = 10**15
 
 
 def seed_of(rng: Rng) -> int:
@@ -18,7 +20,7 @@ def seed_of(rng: Rng) -> int:
     if isinstance(rng, Integral) and 0 <= int(rng) < _INTEGER_LIMIT:
         return int(rng)
     try:
-        return int(np.random.default_rng(rng).integers(_INTEGER_LIMIT))
+        return int(np.random.default_rng(rng).integers(_FRESH_SEED_LIMIT if rng is None else _INTEGER_LIMIT))
     except (TypeError, ValueError) as error:
         raise type(error)(f"rng must be a non-negative integer, a NumPy Generator or None, not {rng!r}") from None
 
@@ -94,8 +96,8 @@ def table_of_numbers(name: str, values: Any) -> pd.DataFrame:
     """Missing values become NaN."""
     try:
         return pd.DataFrame(values).astype("Float64").astype(float)
-    except (TypeError, ValueError, OverflowError):
-        raise TypeError(f"{name} must hold numbers only, in a column or a table") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold numbers only, in a column or a table ({error})") from None
 
 
 def ensure_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:

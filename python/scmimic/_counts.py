@@ -108,7 +108,7 @@ class Counts:
         remedies = [] if self._adata is None else _other_counts(self._adata, self._layer)
         remedy = " or ".join(remedies) or "pass the raw counts"
         if fault == "fractional":
-            remedy += ". If these are count estimates, round them with round_counts=True"
+            remedy += ". If these are count estimates, round them with round_counts=True (--round-counts)"
         return ValueError(f"{message}; {remedy}")
 
 

@@ -28,7 +28,8 @@ def labels_of(obs: pd.DataFrame, labels: LabelData, argument: str) -> Labels:
     """A categorical keeps the order of its categories; other labels are sorted."""
     if isinstance(labels, str):
         if labels not in obs:
-            raise KeyError(f"{argument}={labels!r} is not a column of the cell table, which has {listing(obs.columns)}")
+            remedy = "" if obs.shape[1] else "; read the labels from a table with cell_info= (--cell-info)"
+            raise KeyError(f"{argument}={labels!r} is not a column of the cell table, which has {listing(obs)}{remedy}")
         labels = obs[labels]
     elif isinstance(labels, pd.Series):
         labels = aligned(labels, obs.index, argument)

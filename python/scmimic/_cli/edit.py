@@ -1,6 +1,5 @@
 """`scmimic edit`: the edits of a model, applied one after another."""
 
-import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,14 +27,24 @@ _proportions = click.option(
 )
 
 
-@click.group("edit", chain=True)
-@click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
+class _Edits(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click wants a group's options before its argument, and both before an edit's help."""
+        if len(args) == 2 and args[0] in self.commands and args[1] in ctx.help_option_names:
+            self.commands[args[0]].make_context(args[0], args[1:], ctx)
+        if args[1:2] in (["-o"], ["--output"]):
+            args = [*args[1:3], args[0], *args[3:]]
+        return super().parse_args(ctx, args)
+
+
+@click.group("edit", cls=_Edits, chain=True)
+@options.model_output
 @click.argument("model", type=options.EXISTING)
 def command(model: Path, output: Path) -> None:
-    """Apply edits to MODEL in turn.
+    """Apply edits to MODEL in turn. `scmimic edit COMMAND --help` describes one.
 
     \b
-    scmimic edit -o truth.scmimic pbmc.scmimic with-de --fraction 0.1 with-batches --log2-sd 0.3 3
+    scmimic edit pbmc.scmimic -o truth.scmimic with-de --fraction 0.1 with-batches --n-batches 3 --log2-sd 0.3
     """
     ensure_not_input(output, model)
     click.get_current_context().meta["output"] = output
@@ -56,7 +65,9 @@ def _calling(method: str, *arguments: Any, **settings: Any) -> Edit:
     if "proportions" in given:
         given["proportions"] = _table(given["proportions"]).select_dtypes("number")
     if "rng" in settings and "rng" not in given:
-        given["rng"] = secrets.randbits(32)
+        from .._arguments import seed_of
+
+        given["rng"] = seed_of(None)
         click.echo(f"{method.replace('_', '-')} has seed {given['rng']}")
     return lambda model: getattr(model, method)(*arguments, **given)
 
@@ -102,28 +113,27 @@ def _without(what: str) -> Edit:
 @options.seed
 def _with_de(log2_fold_change: tuple[float, ...], **settings: Any) -> Edit:
     """Plant differential expression between control and treated cells."""
-    sizes = log2_fold_change[0] if len(log2_fold_change) == 1 else log2_fold_change
-    return _calling("with_de", log2_fold_change=sizes, **settings)
+    return _calling("with_de", log2_fold_change=options.one_or_several(log2_fold_change), **settings)
 
 
 @command.command("with-top-differences")
 @click.option("--n-genes", default=1500, help="How many differences to keep.")
-@click.argument("reference")
-@click.argument("other")
-def _with_top_differences(reference: str, other: str, n_genes: int) -> Edit:
+@click.option("--reference", required=True, help="One cell type.")
+@click.option("--other", required=True, help="The type that is compared with it.")
+def _with_top_differences(**settings: Any) -> Edit:
     """Keep the largest differences between two cell types, and make the rest equal."""
-    return _calling("with_top_differences", reference, other, n_genes=n_genes)
+    return _calling("with_top_differences", **settings)
 
 
 @command.command("with-path")
+@click.option("--n-states", type=int, required=True, help="At least two.")
 @click.option("--fraction", default=0.1, help="The share of the expressed genes that change at each step.")
 @click.option("--fold-change", type=float, nargs=2, default=(2, 5), help="The ends of a range of sizes.")
 @_up
 @options.seed
-@click.argument("n_states", type=int)
-def _with_path(n_states: int, **settings: Any) -> Edit:
-    """Put the cells in N_STATES states along a differentiation path."""
-    return _calling("with_path", n_states, **settings)
+def _with_path(**settings: Any) -> Edit:
+    """Put the cells in states along a differentiation path."""
+    return _calling("with_path", **settings)
 
 
 @command.command("with-flat")
@@ -134,24 +144,24 @@ def _with_flat(genes: tuple[str, ...]) -> Edit:
 
 
 @command.command("with-batches")
+@click.option("--n-batches", type=int, required=True, help="They have equal sizes.")
 @_log2_sd
 @click.option("--type-specific-sd", type=float, help="The same, for a part that each cell type has to itself.")
-@click.option("--depth", type=float, multiple=True, help="A batch's relative depth; repeat it for each.")
+@click.option("--depth", type=float, multiple=True, help="The relative depth: once for all, or for each batch.")
 @_proportions
 @options.seed
-@click.argument("n_batches", type=int)
-def _with_batches(n_batches: int, **settings: Any) -> Edit:
-    """Draw N_BATCHES new batches."""
-    return _calling("with_batches", n_batches, **settings)
+def _with_batches(depth: tuple[float, ...], **settings: Any) -> Edit:
+    """Draw new batches."""
+    return _calling("with_batches", depth=options.one_or_several(depth), **settings)
 
 
 @command.command("with-donors")
+@click.option("--n-donors", type=int, required=True, help="In all conditions together.")
 @_log2_sd
 @click.option("--response-sd", type=float, help="Of a paired donor's log2 fold change.")
 @click.option("--paired/--unpaired", default=None, help="Whether each donor is seen in every condition.")
 @_proportions
 @options.seed
-@click.argument("n_donors", type=int)
-def _with_donors(n_donors: int, **settings: Any) -> Edit:
-    """Draw N_DONORS new donors."""
-    return _calling("with_donors", n_donors, **settings)
+def _with_donors(**settings: Any) -> Edit:
+    """Draw new donors."""
+    return _calling("with_donors", **settings)

@@ -16,8 +16,8 @@ from . import options
 @click.command("evaluate")
 @click.argument("real", type=options.EXISTING)
 @click.argument("synthetic", type=options.EXISTING, nargs=-1)
-@click.option("-o", "--output", type=options.OUTPUT, help="The HTML report to write.")
-@click.option("--table", type=options.OUTPUT, help="A CSV file to write all scores to.")
+@click.option("-o", "--output", type=options.Output(".html"), help="The HTML report to write.")
+@click.option("--table", type=options.Output(".csv"), help="A CSV file to write all scores to.")
 @options.cell_type
 @click.option("--synthetic-cell-type", help="The column in SYNTHETIC, if it is neither the same nor cell_type.")
 @click.option("--synthetic-cell-info", type=options.EXISTING, multiple=True, help="A cell table for each SYNTHETIC.")
@@ -64,8 +64,6 @@ def command(
         raise click.UsageError("--train, --model and --synthetic-cell-type go with SYNTHETIC")
     if len(synthetic_cell_info) not in (0, len(synthetic)):
         raise click.UsageError("give --synthetic-cell-info once for each SYNTHETIC")
-    if output and table and output.resolve() == table.resolve():
-        raise click.UsageError("--output and --table must be different files")
     for path in filter(None, [output, table]):
         ensure_not_input(path, real, *synthetic, *synthetic_cell_info, train, model, reading["cell_info"])
     if synthetic:

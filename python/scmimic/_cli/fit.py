@@ -14,7 +14,7 @@ from . import options
 
 @click.command("fit")
 @click.argument("counts", type=options.EXISTING)
-@click.option("-o", "--output", type=options.OUTPUT, required=True, help="The model file to write.")
+@options.model_output
 @options.cell_type
 @click.option("--find-groups/--no-find-groups", default=True, help="Without --cell-type: cluster the cells.")
 @click.option("--condition", help="A column of conditions, whose effects are learned. The first is the reference.")
@@ -22,7 +22,7 @@ from . import options
 @click.option("--donor", help="A column of donors, whose effects and variance are learned.")
 @click.option("--pseudotime", multiple=True, help="The column of pseudotimes; repeat it for several lineages.")
 @click.option("--lineage-weight", "lineage_weights", multiple=True, help="The column of weights of each lineage.")
-@click.option("--spatial", metavar="KEY", help="The coordinates: a key of obsm, or the columns KEY_x and KEY_y.")
+@click.option("--spatial", multiple=True, help="The coordinates: a key of obsm, or given twice, two columns.")
 @click.option("--section", help="The column of sections, if the coordinates are from several.")
 @click.option("--method", type=click.Choice(get_args(Method)), default="factor")
 @options.layer
@@ -43,7 +43,7 @@ from . import options
 @options.n_threads
 def command(counts: Path, output: Path, reading: dict[str, Any], **settings: Any) -> None:
     """Learn a model from the raw counts in COUNTS: .h5ad, .zarr, .loom, 10x .h5 or folder, a text table or .rds."""
-    settings |= {name: settings[name] or None for name in ("pseudotime", "lineage_weights")}
+    settings |= {name: options.one_or_several(settings[name]) for name in ("pseudotime", "lineage_weights", "spatial")}
     ensure_not_input(output, counts, reading["cell_info"])
     model = scmimic.fit(scmimic.read(counts, backed=True, **reading), **settings)
     model.save(output)

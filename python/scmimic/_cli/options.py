@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -23,14 +24,25 @@ round_counts = click.option("--round-counts", is_flag=True, help="Round fraction
 cell_type = click.option("--cell-type", help="The column of cell labels.")
 
 
-def _ending_in_h5ad(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
-    if path.suffix.lower() != ".h5ad":
-        raise click.BadParameter("it must end in .h5ad")
-    return path
+class Output(click.Path):
+    """Checked before the work starts. The ending keeps a slip from replacing data with a model or a report."""
+
+    def __init__(self, *endings: str) -> None:
+        super().__init__(path_type=Path, dir_okay=False)
+        self._endings = endings
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx))).expanduser()
+        if path.suffix.lower() not in self._endings:
+            self.fail(f"it must end in {self._endings[0]}", param, ctx)
+        if not path.parent.is_dir():
+            self.fail(f"the folder {path.parent} does not exist", param, ctx)
+        return path
 
 
-h5ad_output = click.option(
-    "-o", "--output", type=OUTPUT, required=True, callback=_ending_in_h5ad, help="The .h5ad file to write."
+h5ad_output = click.option("-o", "--output", type=Output(".h5ad"), required=True, help="The .h5ad file to write.")
+model_output = click.option(
+    "-o", "--output", type=Output(".scmimic", ""), required=True, help="The .scmimic file to write."
 )
 
 _READING: dict[str, dict[str, Any]] = {
@@ -70,3 +82,8 @@ class ByType(click.ParamType[tuple[str, float]]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, float]:
         name, _, number = value.rpartition("=")
         return name, click.FLOAT.convert(number, param, ctx)
+
+
+def one_or_several(values: tuple[Any, ...]) -> Any:
+    """Of an option that can be repeated, for a call that takes one value or a list."""
+    return values[0] if len(values) == 1 else values or None

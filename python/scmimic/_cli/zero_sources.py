@@ -34,8 +34,8 @@ def _rate(name: str, meaning: str, default: float | None = None) -> Callable[[_C
 @options.n_threads
 def command(output: Path, **settings: Any) -> None:
     """Follow molecules to reads, and label each zero by its cause. Give a rate once, or once for each gene."""
-    for_all = {name: value[0] for name, value in settings.items() if isinstance(value, tuple) and len(value) == 1}
-    cells = scmimic.zero_sources(**{**settings, **for_all})
+    rates = {name: options.one_or_several(value) for name, value in settings.items() if isinstance(value, tuple)}
+    cells = scmimic.zero_sources(**settings | rates)
     write_h5ad(cells, output)
     for kind in ("biological", "technical", "sampling"):
         click.echo(f"{kind} zeros: {cells.layers[f'{kind}_zero'].mean():.1%} of all entries")

@@ -55,7 +55,7 @@ def warnings_on(result: "Evaluation") -> list[str]:
     if not result._is_held_out:
         warnings.append(
             "If the simulator was fitted on these real cells, the scores flatter it. "
-            "scmimic.compare tests on cells that it has not seen."
+            "scmimic.compare (scmimic evaluate without SYNTHETIC) tests on cells that it has not seen."
         )
     return warnings
 

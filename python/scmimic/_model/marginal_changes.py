@@ -16,6 +16,10 @@ def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, A
     settable = ["dropout_rate", "mean"] if is_mixture else [*_PARAMETERS, "mean"]
     if "gene" not in table or not table.columns.isin(settable).any():
         raise KeyError(f"marginals need a column 'gene' and one of {listing(settable)}, not {listing(table.columns)}")
+    shown = model.marginals()
+    # A misspelt column would otherwise change nothing, or every type. A saved table's row numbers have no name.
+    if unknown := [name for name in table if name not in (*shown, *_PARAMETERS, "", "Unnamed: 0")]:
+        raise KeyError(f"marginals have no column {listing(unknown)}; they have {listing(shown)}")
     if "cell_type" not in table:
         table = table.merge(pd.DataFrame({"cell_type": model.cell_types}), how="cross")
     table = table.astype({"cell_type": str, "gene": str}).reset_index(drop=True)
@@ -28,7 +32,7 @@ def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, A
     at = pd.Index(model.cell_types).get_indexer(pd.Index(table["cell_type"])) * len(model.genes) + genes
     _refuse(table, pd.Index(at).duplicated(), "has two rows")
     if is_mixture:
-        table = _in_count_terms(table, model.marginals().iloc[at])
+        table = _in_count_terms(table, shown.iloc[at])
     old = model._count_marginals().iloc[at].reset_index(drop=True)
     new = pd.DataFrame({name: (table if name in table else old)[name] for name in _PARAMETERS})
     _follow_derived_columns(table, old, new)
