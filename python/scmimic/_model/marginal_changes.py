@@ -33,7 +33,7 @@ def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, A
     _refuse(table, pd.Index(at).duplicated(), "has two rows")
     if is_mixture:
         table = _in_count_terms(table, shown.iloc[at])
-    old = model._count_marginals().iloc[at].reset_index(drop=True)
+    old = (model._count_marginals() if is_mixture else shown).iloc[at].reset_index(drop=True)
     new = pd.DataFrame({name: (table if name in table else old)[name] for name in _PARAMETERS})
     _follow_derived_columns(table, old, new)
     changed = new[_differs(new, old[_PARAMETERS]).any(axis=1)]
