@@ -125,4 +125,5 @@ def _with_donors(model: Model, design: Design, seed: int) -> tuple[Model, int]:
     if "n_donors" not in design:
         return model, 1
     model = model.with_donors(design["n_donors"], log2_sd=design.get("log2_sd"), rng=seed)
-    return model, len(model._summary["samples"])
+    # Batches, lineages and sections divide a sample's cells, and add none.
+    return model, len(model.samples().groupby([name for name in ("condition", "donor") if name in model.covariates]))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..._model import Model
+from ..._positions import PARTS
+from ..._simulation import Simulation
 from .._grid import Design, child_seed
 from .._library import Library, ensure_room, shares_of
 
@@ -71,12 +73,12 @@ class Comparison:
         else:
             library, (share,), depth = self._mixed_library(design)
             draws = [(rng.binomial(library.n_cells, self._donor_shares(share, n_donors, rng), (2, n_donors)), depth)]
-        tables = [self._cells(model, numbers) for numbers, _ in draws]
+        tables = [self._cells(model, numbers, rng) for numbers, _ in draws]
         blocks = [_counts(model, tables[at], depth, child_seed(seed, at)) for at, (_, depth) in enumerate(draws)]
         cells = pd.concat(tables, ignore_index=True).rename("cell_{}".format)
-        obs = pd.DataFrame(
-            {self.groupby: cells["group"], **({"donor": cells["donor"]} if "n_donors" in design else {})}
-        )
+        obs = pd.DataFrame({self.groupby: pd.Categorical.from_codes(cells["group"], pd.Index(self.groups))}, cells.index)
+        if "n_donors" in design:
+            obs["donor"] = pd.Categorical.from_codes(cells["donor"], pd.Index(model.covariates["donor"]))
         counts = sparse.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
         counts.has_canonical_format = True
         return AnnData(counts, obs=obs, var=pd.DataFrame(index=self.model.genes.copy()))
@@ -117,26 +119,32 @@ class Comparison:
             return min(share, 1)
         return rng.beta(share * concentration, (1 - share) * concentration, (1 + self._is_unpaired, n_donors))
 
-    def _cells(self, model: Model, numbers: NDArray[np.int64]) -> pd.DataFrame:
-        """A table for `simulate`, from groups x donors numbers of cells. All are of the model's first batch."""
+    def _cells(self, model: Model, numbers: NDArray[np.int64], rng: np.random.Generator) -> pd.DataFrame:
+        """The codes of each cell's labels, from groups x donors numbers of cells. All are of the first batch."""
         group, donor = np.divmod(np.repeat(np.arange(numbers.size), numbers.ravel()), numbers.shape[1])
-        levels = {"group": self.groups, "cell_type": model.cell_types, **model.covariates}
-        codes = {
+        codes = dict.fromkeys(["cell_type", *model.covariates], 0 * group) | {
             "group": group,
             "condition" if self.is_planted else "cell_type": group,
             # Unpaired donors are dealt to the conditions in turn.
             "donor": 2 * donor + group if self._is_unpaired else donor,
         }
-        return pd.DataFrame(
-            {name: pd.Categorical.from_codes(codes.get(name, 0 * group), pd.Index(levels[name])) for name in levels}
-        )
+        for part in model.covariates.keys() & PARTS.values():
+            codes[part] = self._parts(part, codes["cell_type"], rng)
+        return pd.DataFrame(codes)
+
+    def _parts(self, part: str, cell_types: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+        """Each cell's lineage or section, by the shares that these have of its type."""
+        shares = self.model.samples().groupby(part).sum().reindex(self.model.covariates[part], fill_value=0)
+        return rng.multinomial(1, (shares / shares.sum()).to_numpy().T[cell_types]).argmax(axis=1)
 
 
-def _counts(model: Model, cells: pd.DataFrame, counts_per_cell: float, seed: int) -> sparse.csr_matrix:
-    """Without the annotations of `simulate`, which would take longer than a small replicate's counts."""
-    if cells.empty:
+def _counts(model: Model, codes: pd.DataFrame, counts_per_cell: float, seed: int) -> sparse.csr_matrix:
+    """Unlike `simulate`, it leaves positions to be drawn, and skips annotations that take longer than small counts."""
+    if codes.empty:
         return sparse.csr_matrix((0, len(model.genes)), dtype=np.int32)
-    simulation = model._simulation(cells, seed, 1, {"counts_per_cell": counts_per_cell})
+    table = {"cell_type": codes["cell_type"].tolist(), "levels": [codes[name].tolist() for name in model.covariates]}
+    request = model._request(len(codes), {"counts_per_cell": counts_per_cell}) | {"cells": {"table": table}}
+    simulation = Simulation(model, request, seed, 1)
     return simulation.chunk(0, simulation.plan.n_blocks).counts
 
 
