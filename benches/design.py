@@ -33,7 +33,7 @@ def paper(folder, replicates=100, *, pooled=False):
         n_cells=reference["n_cells"].unique(),
         total_counts=1e8,
         pooled=pooled,
-        proportions=(0.2, 0.15) if pooled else None,
+        proportions=dict(zip(STATES, (0.2, 0.15), strict=True)) if pooled else None,
         truth="effect_score",
         test="t_nonzero",
         fdr=reference["fdr"].unique(),

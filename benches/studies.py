@@ -78,7 +78,7 @@ def findings():
                 study = design.clustering(model, **designs, **options)
                 print(name, study, sep="\n")
                 panel.semilogx(x, "ari", "o-", data=study.table, color=style.colour(index), label=name)
-            study = design.zeros(model, n_cells=2_000, inputs="observed", embed=None, **options)
+            study = design.zeros(model, n_cells=2_000, impute="observed", embed=None, **options)
             for metric in ("ari", "f1"):
                 print(metric, study.table.pivot(index="scheme", columns="proportion", values=metric).round(3), sep="\n")
             unmasked, masked = study.table.iloc[:1], study.table.iloc[1:]

@@ -81,7 +81,9 @@ def test_separate_libraries_each_get_the_total(model):
 
 def test_pooled_groups_are_drawn_by_their_shares(model):
     pair = model.subset(cell_types=["B", "NK"])
-    seen = cells_of(pair, n_cells=400, total_counts=4e4, pooled=True, proportions=(0.2, 0.05), replicates=30, **TYPES)
+    seen = cells_of(
+        pair, n_cells=400, total_counts=4e4, pooled=True, proportions={"B": 0.2, "NK": 0.05}, replicates=30, **TYPES
+    )
     numbers = pd.DataFrame([cells.obs["group"].value_counts() for cells in seen])
     assert numbers.mean().to_dict() == pytest.approx({"B": 80, "NK": 20}, abs=4)
     assert numbers["B"].std() == pytest.approx(8, rel=0.4)
@@ -89,7 +91,7 @@ def test_pooled_groups_are_drawn_by_their_shares(model):
 
 
 def test_a_replicate_that_captures_no_cell_finds_nothing(model):
-    study = design.de_power(model, n_cells=2, pooled=True, proportions=(0.5, 0.5), replicates=8, **TYPES)
+    study = design.de_power(model, n_cells=2, pooled=True, proportions={"B": 0.5, "NK": 0.5}, replicates=8, **TYPES)
     assert study.table[["n_failed", "recall"]].to_numpy().tolist() == [[0, 0]]
 
 
@@ -159,14 +161,14 @@ def test_what_is_no_p_value_fails_the_replicate(factor_model, result, message):
         ({"groups": ("B", "B")}, ValueError, "two different"),
         ({}, ValueError, "either groups"),
         ({**TYPES, "n_cells": [(10, 0)]}, ValueError, "at least 1"),
-        ({**TYPES, "pooled": True, "proportions": (0.7, 0.6)}, ValueError, "more than 1"),
-        ({**TYPES, "pooled": True, "proportions": (0.7, 0)}, ValueError, "no cells"),
+        ({**TYPES, "pooled": True, "proportions": {"B": 0.7, "NK": 0.6}}, ValueError, "more than 1"),
+        ({**TYPES, "pooled": True, "proportions": {"B": 0.7, "NK": 0}}, ValueError, "no cells"),
         ({**TYPES, "pooled": True, "n_cells": [100, 2]}, ValueError, "expected to hold no"),
-        ({**TYPES, "proportions": (0.2, 0.2)}, ValueError, "pooled=True"),
+        ({**TYPES, "proportions": {"B": 0.2, "NK": 0.2}}, ValueError, "pooled=True"),
         ({**TYPES, "test": "pseudobulk"}, ValueError, "n_donors"),
         ({**TYPES, "fdr": 5}, ValueError, "between 0 and 1"),
         ({**TYPES, "truth": "effect_score"}, ValueError, "n_de_genes"),
-        ({**TYPES, "replicate": 3}, TypeError, "unknown option"),
+        ({**TYPES, "replicate": 3}, TypeError, "unexpected keyword"),
         (DONORS, ValueError, "needs n_donors"),
         ({**DONORS, "n_donors": 3}, ValueError, "state log2_sd"),
         ({"cell_type": "B", "n_donors": 3, "log2_sd": 0.3}, ValueError, "state log2_fold_change"),
@@ -273,7 +275,12 @@ def test_the_scdesign_papers_power_is_reproduced(glia, shared):
     study = design.de_power(glia, groups=glia.cell_types, n_cells=sizes, fdr=fdrs, replicates=10, **options)
     np.testing.assert_allclose(study.table[["precision", "recall"]], reference[["precision", "recall"]], atol=0.05)
 
-    options |= {"pooled": True, "proportions": (0.2, 0.15), "fdr": 1e-4, "replicates": 1}
+    options |= {
+        "pooled": True,
+        "proportions": dict(zip(glia.cell_types, (0.2, 0.15), strict=True)),
+        "fdr": 1e-4,
+        "replicates": 1,
+    }
     pooled = design.de_power(glia, groups=glia.cell_types, n_cells=[512, 1_024, 2_048, 4_096, 8_192], **options).table
     assert pooled["precision"].is_monotonic_decreasing
     assert 0 < pooled["recall"].argmax() < 4

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from scipy import stats
 from scmimic import design
 from scmimic._cli import main
-from scmimic.design._costs import Prices
+from scmimic.design._budget.costs import Prices
 from scmimic.design._curves import turn_of
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
@@ -105,15 +105,15 @@ def test_random_masks_do_more_harm_and_inputs_are_ranked(model, tmp_path):
     }
     study = design.zeros(
         model,
-        schemes=["random_all", "quantile_all"],
-        proportions=0.6,
-        inputs=inputs,
+        scheme=["random_all", "quantile_all"],
+        proportion=0.6,
+        impute=inputs,
         n_cells=200,
         n_de_genes=20,
         replicates=1,
         rng=0,
     )
-    table = study.table.set_index(["input", "scheme"])
+    table = study.table.set_index(["method", "scheme"])
     assert table["ari"]["observed", "random_all"] + 0.3 < table["ari"]["observed", "quantile_all"]
     assert table["f1"]["observed", "none"] > 0.8
     np.testing.assert_allclose(table["f1"]["halved"], table["f1"]["observed"])
@@ -122,7 +122,7 @@ def test_random_masks_do_more_harm_and_inputs_are_ranked(model, tmp_path):
     )
     assert study.ranks.loc[("DE", "none", 0)].to_dict() == {"observed": 1.5, "halved": 1.5, "noise": 3}
     study.to_html(tmp_path / "report.html")
-    assert "For DE F1, the best input is observed" in (tmp_path / "report.html").read_text()
+    assert "For DE F1, the best method is observed" in (tmp_path / "report.html").read_text()
 
 
 def test_real_counts_go_through_the_outside_program_of_the_docs(pilot, tmp_path):
@@ -134,8 +134,8 @@ def test_real_counts_go_through_the_outside_program_of_the_docs(pilot, tmp_path)
     command = ["sh", "-c", 'awk -v out="$2" -f "$0" "$1"', tmp_path / "double.awk"]
     inputs = {"observed": "observed", "outside": example["outside"](*command), "broken": example["outside"]("false")}
     with pytest.warns(design.StudyWarning, match="CalledProcessError"):
-        study = design.zeros(pilot, schemes="random_all", proportions=0.5, inputs=inputs, replicates=1, rng=0)
-    scores = study.table.set_index(["input", "scheme"])[["ari", "silhouette", "f1"]]
+        study = design.zeros(pilot, scheme="random_all", proportion=0.5, impute=inputs, replicates=1, rng=0)
+    scores = study.table.set_index(["method", "scheme"])[["ari", "silhouette", "f1"]]
     np.testing.assert_allclose(scores.loc["outside"], scores.loc["observed"], atol=1e-3)
     assert scores["f1"]["observed", "none"] == 1
     assert (study.ranks["broken"] == 3).all()
@@ -196,8 +196,8 @@ def test_a_de_budget_pays_for_both_conditions_and_admits_a_target_out_of_reach(m
         (design.clustering, {"log2_sd": 0.3}, "goes with n_donors"),
         (design.rare_cells, {"rare": "DC"}, "no cell type 'DC'"),
         (design.rare_cells, {"rare": "B", "share": 5}, "between 0 and 1"),
-        (design.zeros, {"groups": ["B", "B"]}, "two of"),
-        (design.zeros, {"proportions": 50}, "below 1"),
+        (design.zeros, {"groups": ["B", "B"]}, "two different"),
+        (design.zeros, {"proportion": 50}, "below 1"),
         (
             design.budget,
             {"goal": "rare_cells", **PRICES, "target": 1, "rare": "B", "share": [0.1, 0.2], "n_cells": 30},
@@ -218,8 +218,8 @@ def test_bad_requests_are_refused(model, study, options, message):
     [
         ("clustering m --n-cells 60,120 --total-counts 2e4 --pilot p.h5ad", "On the real pilot"),
         ("rare-cells m --rare NK --share 0.01 --n-cells 200", "takes 1,568 cells"),
-        ("zeros m --schemes random_all --proportions 0.5 --n-cells 80 --n-de-genes 9", "9 true DE genes"),
-        ("zeros p.h5ad --cell-type cell_type --schemes random_all --proportions 0.5", "found before masking"),
+        ("zeros m --scheme random_all --proportion 0.5 --n-cells 80 --n-de-genes 9", "9 true DE genes"),
+        ("zeros p.h5ad --cell-type cell_type --scheme random_all --proportion 0.5", "found before masking"),
         (
             "budget m --goal rare_cells --rare NK --budget 2e3 --lane-price 900 --price-per-million-reads 3 "
             "--n-cells 100,200 --n-designs 2 -o budget.html",
@@ -236,4 +236,4 @@ def test_commands(model, pilot, tmp_path, monkeypatch, line, expected):
 
 
 def test_the_capture_command():
-    assert CliRunner().invoke(main, "design capture 10 --share 0.01 --n-donors 20").output == "2107\n"
+    assert CliRunner().invoke(main, "design cells-to-capture 10 --share 0.01 --n-donors 20").output == "2107\n"

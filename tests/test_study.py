@@ -193,7 +193,7 @@ def test_edges_and_targets():
     assert "a larger x than 3" in rise.best()["notes"]
     assert "pilot's protocol" in rise.best()["notes"]
     assert rise.smallest("score", 1.5)["x"] == 2
-    assert rise.answer("score", 9).design is None
+    assert rise.answer("score", target=9).design is None
     with pytest.raises(ValueError, match=r"out of reach.*x 3, score is 3"):
         rise.smallest("score", 9)
     assert known(lambda x: x, {"x": [1, 2, 3]}, lower_is_better="score").best()["x"] == 1

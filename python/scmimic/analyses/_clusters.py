@@ -27,6 +27,8 @@ def graph_clusters(
 
     Parameters
     ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     resolution
         A higher one gives more clusters.
     n_components
@@ -46,6 +48,8 @@ def consensus_clusters(adata: AnnData, *, n_clusters: int | None = None, max_cel
 
     Parameters
     ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     n_clusters
         By default, the number of eigenvalues of the cells' correlations that pass the Tracy-Widom bound.
     max_cells

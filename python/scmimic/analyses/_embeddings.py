@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import FastICA
 from sklearn.manifold import TSNE
 
+from .._extras import import_extra
 from ._expression import Components, seed_in, values_in
 
 _N_COMPONENTS = 10
@@ -17,26 +18,48 @@ _NUMBA = threading.Lock()
 
 
 def pca_embedding(adata: AnnData) -> NDArray[Any]:
-    """Cells x 2: the first two principal components."""
+    """Cells x 2: the first two principal components.
+
+    Parameters
+    ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
+    """
     return _components(adata, 2)
 
 
 def ica_embedding(adata: AnnData) -> NDArray[Any]:
-    """Cells x 2: scikit-learn's FastICA."""
+    """Cells x 2: scikit-learn's FastICA.
+
+    Parameters
+    ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
+    """
     return np.asarray(FastICA(2, max_iter=1_000, random_state=seed_in(adata)).fit_transform(_components(adata, 2)))
 
 
 def tsne_embedding(adata: AnnData) -> NDArray[Any]:
-    """Cells x 2: scikit-learn's t-SNE, with a perplexity of 30, or a third of fewer than 90 cells."""
+    """Cells x 2: scikit-learn's t-SNE, with a perplexity of 30, or a third of fewer than 90 cells.
+
+    Parameters
+    ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
+    """
     tsne = TSNE(perplexity=min(30, adata.n_obs / 3), random_state=seed_in(adata))
     return np.asarray(tsne.fit_transform(_components(adata, _N_COMPONENTS)))
 
 
 def umap_embedding(adata: AnnData) -> NDArray[Any]:
-    """Cells x 2: UMAP, with Seurat's settings. It needs umap-learn, which `scmimic[scanpy]` installs."""
-    from umap import UMAP
+    """Cells x 2: UMAP, with Seurat's settings. It needs umap-learn, which `scmimic[scanpy]` installs.
 
-    umap = UMAP(
+    Parameters
+    ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
+    """
+    umap = import_extra("umap", "scanpy").UMAP(
         n_neighbors=min(30, adata.n_obs - 1), min_dist=0.3, metric="cosine", random_state=seed_in(adata), n_jobs=1
     )
     with _NUMBA:

@@ -20,18 +20,26 @@ _MIN_GROUP = 10
 
 
 def binarised(adata: AnnData) -> sparse.csr_matrix:
-    """One wherever there is a count."""
+    """One wherever there is a count.
+
+    Parameters
+    ----------
+    adata
+        Counts.
+    """
     return (values_in(adata) > 0).astype(np.int32)
 
 
-def diffusion_imputed(adata: AnnData, *, n_neighbors: int = 5, steps: int = 3) -> NDArray[np.float32]:
+def diffusion_imputed(adata: AnnData, *, n_neighbors: int = 5, n_steps: int = 3) -> NDArray[np.float32]:
     """Expression smoothed over a graph of similar cells, by the method of MAGIC (van Dijk et al. 2018).
 
     Parameters
     ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     n_neighbors
         The distance to this neighbour is the width of a cell's kernel, which reaches three times as many.
-    steps
+    n_steps
         Of diffusion.
     """
     values, n_neighbors = values_in(adata), whole_number("n_neighbors", n_neighbors, minimum=1)
@@ -44,7 +52,7 @@ def diffusion_imputed(adata: AnnData, *, n_neighbors: int = 5, steps: int = 3) -
     kernel = links(positions, np.exp(-distances / np.maximum(widths, 1e-6)))
     kernel = kernel + kernel.T
     walk, smooth = scaled(kernel, 1 / totals_of(kernel)), roots
-    for _ in range(whole_number("steps", steps, minimum=1)):
+    for _ in range(whole_number("n_steps", n_steps, minimum=1)):
         smooth = walk @ smooth
         smooth = smooth.toarray() if sparse.issparse(smooth) else smooth
     smooth **= 2
@@ -60,6 +68,8 @@ def mixture_imputed(adata: AnnData, *, n_neighbors: int = 50) -> NDArray[np.floa
 
     Parameters
     ----------
+    adata
+        Counts. The seed is `uns["seed"]`, or else 0.
     n_neighbors
         The cells of its cluster that a cell is regressed on.
     """

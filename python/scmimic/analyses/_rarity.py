@@ -20,6 +20,8 @@ def hashing_rarity(adata: AnnData, *, n_hashes: int = 100, n_bits: int = 50) -> 
 
     Parameters
     ----------
+    adata
+        Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     n_hashes
         The score is -2 log(the bucket's share of the cells), summed over these.
     n_bits
@@ -58,6 +60,8 @@ def gini_rarity(adata: AnnData, *, max_share: float = 0.05) -> NDArray[np.float6
 
     Parameters
     ----------
+    adata
+        Counts, or imputed values on their scale.
     max_share
         A group with a larger share of the cells is not rare.
     """

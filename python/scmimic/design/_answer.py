@@ -7,23 +7,27 @@ from typing import Any
 import pandas as pd
 
 from ._goal import Goal
-from ._grid import text_of
+from ._words import interval, phrase, text_of
 
 # Beyond this multiple of the pilot's depth, the genes that the pilot missed begin to matter.
 _FAR = 3.0
-_PHRASES = {
-    "n_cells": "{} cells",
-    "n_cells_second": "{} cells in the second group",
-    "n_donors": "{} donors",
-    "counts_per_cell": "{} counts a cell",
-    "reads_per_cell": "{} reads a cell",
-    "total_counts": "{} counts a library",
-}
+# Designs are ordered from small to large by those of these columns that the table has.
+_SIZE = ("total_cells", "n_donors", "counts_per_cell")
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A recommendation in a sentence, its row of the study's table (None if there is none), and its caveats."""
+    """What a study recommends. It prints as its sentence and its notes.
+
+    Attributes
+    ----------
+    sentence
+        The recommendation in words.
+    design
+        Its row of the study's table, or None if no design can be recommended.
+    notes
+        Its caveats.
+    """
 
     sentence: str
     design: "pd.Series[Any] | None"
@@ -36,15 +40,15 @@ class Answer:
 def choose(rows: pd.DataFrame, axes: list[str], goal: Goal, metric: str, target: float | None, given: str) -> Answer:
     """`rows` has one for each design. `given` says which analysis and threshold they are for."""
     about = goal.about(metric)
-    sign = -1 if about.lower_is_better else 1
     usable = rows[(rows["n_failed"] == 0) & rows[metric].notna()]
     if usable.empty:
         return Answer(f"No design can be recommended{given}: each has failed replicates or no {about.label}.", None)
     numeric = [axis for axis in axes if rows[axis].dtype.kind in "iuf"]
-    usable = usable.sort_values([name for name in goal.size if name in rows] + numeric, kind="stable")
-    merit = sign * usable[metric]
+    usable = usable.sort_values([name for name in _SIZE if name in rows] + numeric, kind="stable")
+    merit = about.sign * usable[metric]
     top = usable.iloc[merit.argmax()]
-    bar = merit.max() - usable[f"{metric}_se"].fillna(0).iloc[merit.argmax()] if target is None else sign * target
+    error = usable[f"{metric}_se"].fillna(0).iloc[merit.argmax()]
+    bar = merit.max() - error if target is None else about.sign * target
     is_reached = bool((merit >= bar).any())
     chosen = usable[merit >= bar].iloc[:1] if is_reached else usable.loc[[top.name]]
     row = chosen.iloc[0]
@@ -56,18 +60,18 @@ def choose(rows: pd.DataFrame, axes: list[str], goal: Goal, metric: str, target:
     else:
         sentence = f"The target of {target:g} is out of reach in this grid{given}. At best, with {design}, {result}."
 
-    notes = list(_edges(usable, row, numeric, seeks_more=target is None or not is_reached))
+    notes = list(edges(usable[numeric], row, seeks_more=target is None or not is_reached))
     if len(usable) > 1 and usable[metric].nunique() == 1:
         notes.insert(0, f"Every design scores {top[metric]:.3g}, so this grid cannot tell them apart.")
     if target is None and row.name != top.name:
         notes.append(f"It is within a standard error of the top, {top[metric]:.3g} with {phrase(top, axes)}.")
-    if target is not None and is_reached and sign * row[f"{metric}_{'low' if sign > 0 else 'high'}"] < bar:
-        notes.append("The confidence interval includes the target; more replicates would settle it.")
     if len(usable) < len(rows):
         notes.append(
             f"{len(rows) - len(usable)} of {len(rows)} designs were passed over for failed or undefined scores."
         )
-    return Answer(sentence, row if is_reached else None, [*notes, *doubts(chosen, goal)])
+    return Answer(
+        sentence, row if is_reached else None, [*notes, *unsettled(row, metric, target), *doubts(chosen, goal)]
+    )
 
 
 def doubts(rows: pd.DataFrame, goal: Goal) -> Iterator[str]:
@@ -81,25 +85,15 @@ def doubts(rows: pd.DataFrame, goal: Goal) -> Iterator[str]:
         yield from goal.warn(rows)
 
 
-def phrase(row: "pd.Series[Any]", columns: Sequence[str]) -> str:
-    parts = (
-        _PHRASES[name].format(text_of(row[name])) if name in _PHRASES else f"{name} {text_of(row[name])}"
-        for name in columns
-        if pd.notna(row[name])
-    )
-    return ", ".join(parts)
+def unsettled(row: "pd.Series[Any]", metric: str, target: float | None) -> Iterator[str]:
+    if target is not None and row[f"{metric}_low"] < target < row[f"{metric}_high"]:
+        yield "The confidence interval includes the target; more replicates would settle it."
 
 
-def interval(row: "pd.Series[Any]", metric: str) -> str:
-    mean, low, high = (text_of(row[metric + part]) for part in ("", "_low", "_high"))
-    return mean if pd.isna(row[f"{metric}_se"]) else f"{mean} (95% CI {low} to {high})"
-
-
-def _edges(rows: pd.DataFrame, row: "pd.Series[Any]", axes: list[str], *, seeks_more: bool) -> Iterator[str]:
-    for axis in axes:
-        if rows[axis].nunique() < 2:
-            continue
-        if row[axis] == rows[axis].min():
-            yield f"This lies on the edge of the grid: a smaller {axis} than {text_of(row[axis])} may do as well."
-        elif seeks_more and row[axis] == rows[axis].max():
-            yield f"This lies on the edge of the grid: a larger {axis} than {text_of(row[axis])} may do better."
+def edges(designs: pd.DataFrame, row: "pd.Series[Any]", *, seeks_more: bool) -> Iterator[str]:
+    """For each column of the designs at whose end this row lies."""
+    for axis, values in designs.loc[:, designs.nunique() > 1].items():
+        if (value := row[str(axis)]) == values.min():
+            yield f"This lies on the edge of the grid: a smaller {axis} than {text_of(value)} may do as well."
+        elif seeks_more and value == values.max():
+            yield f"This lies on the edge of the grid: a larger {axis} than {text_of(value)} may do better."

@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import pickle
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from .. import _core
-from .._files import naming, replacing
-from ._experiment import Experiment, Outcome, name_of
+from .._files import AnyPath, naming, replacing
+from ._analyses import name_of
+from ._experiment import Experiment, Outcome
 
 # The key of a design, and the number of a replicate.
 Task: TypeAlias = tuple[str, int]
@@ -17,14 +16,14 @@ Task: TypeAlias = tuple[str, int]
 _FORMAT = "scmimic study"
 
 
-def seed_in(path: str | PathLike[str]) -> int | None:
+def seed_in(path: AnyPath) -> int | None:
     """The seed of the study that a file holds, if it exists."""
     with naming(path) as file:
         return int(_header_of(file)["seed"]) if file.exists() else None
 
 
 class Checkpoint:
-    def __init__(self, path: str | PathLike[str], source: Any, experiment: Experiment, seed: int) -> None:
+    def __init__(self, path: AnyPath, pickled_source: bytes, experiment: Experiment, seed: int) -> None:
         self._file = Path(path).expanduser()
         header = {
             "format": _FORMAT,
@@ -32,7 +31,7 @@ class Checkpoint:
             "seed": seed,
             "analysis": [[name, name_of(analysis)] for name, analysis in experiment.analyses.items()],
             "setting": [name_of(experiment.simulate), name_of(experiment.score), experiment.settings],
-            "model or truth": hashlib.sha256(pickle.dumps(source)).hexdigest(),
+            "model or truth": hashlib.sha256(pickled_source).hexdigest(),
         }
         if not self._file.exists():
             with replacing(path) as draft:

@@ -1,34 +1,30 @@
 """How many cells and reads it takes to tell the cell types apart."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
 
-from .._arguments import listing
+from .._arguments import Rng, listing
 from .._counts import CountData
+from .._files import AnyPath
 from .._labels import LabelData
 from .._model import Model
 from ..analyses import consensus_clusters
-from ._checked import Choices, by_cell, chosen
-from ._curves import CurveStudy, circularity, curve_study, labelled
-from ._de.power import Numbers
-from ._experiment import Analysis, Experiment, name_of
-from ._goal import Goal, Metric
-from ._library import ensure_types
+from ._analyses import Analysis, Choices, by_cell, chosen
+from ._cell_types import circularity, ensure_model, ensure_several
+from ._curves import CurveStudy
+from ._experiment import Experiment
+from ._goal import Goal
+from ._grid import Numbers, Proportions, WholeNumbers
 from ._loop import LoopOptions
+from ._metrics import CLUSTERING
+from ._sample import labelled, sample_study
 
-METRICS = {
-    "ari": Metric("ARI", (-1.0, 1.0)),
-    "ami": Metric("AMI", (-1.0, 1.0)),
-    "n_clusters": Metric("clusters found", (1.0, np.inf), is_plotted=False),
-    "silhouette": Metric("silhouette", (-1.0, 1.0)),
-}
 # The silhouette takes time in the square of the cells.
 _SILHOUETTE_SAMPLE = 5_000
 
@@ -36,20 +32,24 @@ _SILHOUETTE_SAMPLE = 5_000
 def clustering(
     model: Model,
     *,
-    n_cells: int | Iterable[int] | None = None,
+    n_cells: WholeNumbers | None = None,
     counts_per_cell: Numbers | None = None,
     total_counts: Numbers | None = None,
     reads_per_cell: Numbers | None = None,
-    proportions: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
-    n_donors: int | Iterable[int] | None = None,
+    proportions: "Proportions | None" = None,
+    n_donors: WholeNumbers | None = None,
     log2_sd: float | None = None,
     cluster: Choices | None = None,
     embed: Choices | None = None,
     pilot: CountData | None = None,
     cell_type: LabelData = "cell_type",
+    layer: str | None = None,
     labels_from_clustering: bool | None = None,
     replicates: int = 5,
-    **options: Unpack[LoopOptions],
+    rng: Rng = None,
+    n_threads: int | None = None,
+    executor: Any = None,
+    checkpoint: AnyPath | None = None,
 ) -> CurveStudy:
     """How well clustering recovers the model's cell types, over numbers of cells and depths.
 
@@ -58,6 +58,8 @@ def clustering(
 
     Parameters
     ----------
+    model
+        One with at least two cell types.
     n_cells
         As many as the pilot had by default.
     counts_per_cell, total_counts, reads_per_cell, proportions, n_donors, log2_sd
@@ -67,8 +69,8 @@ def clustering(
         `cluster(adata)` giving a label for each cell; or a list or dict of these, which run on identical cells.
     embed
         Likewise: "pca", "ica", "tsne", "umap", or `embed(adata)` giving coordinates for each cell.
-    pilot, cell_type
-        The real counts and their labels, to be scored beside a simulation of their size and depth.
+    pilot, cell_type, layer
+        The real counts and their labels, as for `fit`, to be scored beside a simulation of their size and depth.
     labels_from_clustering
         Whether the model's types were found by clustering, which makes the score circular. By default they are taken
         to be if they are named as `refine`, Seurat and scanpy name clusters.
@@ -79,7 +81,8 @@ def clustering(
     -------
     A study with `ari`, `ami` and `n_clusters` for each clustering, and the true types' `silhouette` in each embedding.
     """
-    ensure_types(model, [])
+    options = LoopOptions.of(replicates, rng, n_threads, executor, checkpoint)
+    ensure_model(model)
     ensure_several(model.cell_types)
     if cluster is None and embed is None:
         cluster = "graph"
@@ -87,7 +90,8 @@ def clustering(
     embeddings = {} if embed is None else chosen("embed", embed)
     if both := clusterings.keys() & embeddings.keys():
         raise ValueError(f"cluster and embed both have {listing(both)}; pass dicts that name them apart")
-    methods = {name: _Tagged(one, name in embeddings) for name, one in (clusterings | embeddings).items()}
+    methods = {name: _Scored(one, cluster_scores) for name, one in clusterings.items()}
+    methods |= {name: _Scored(one, embedding_scores) for name, one in embeddings.items()}
     grid = {
         "n_cells": n_cells,
         "counts_per_cell": counts_per_cell,
@@ -100,14 +104,9 @@ def clustering(
     notes = circularity(model.cell_types, labels_from_clustering)
     if pilot is None:
         notes += ("Simulated cells can be easier or harder to cluster than real ones; give the pilot to compare.",)
-    goal = Goal("Clustering accuracy", f"{len(model.cell_types)} cell types", "ari", METRICS, notes=notes)
-    real = None if pilot is None else labelled(pilot, cell_type)
-    return curve_study(model, grid, Experiment(methods, _score), goal, real, replicates, options)
-
-
-def ensure_several(cell_types: Sequence[str]) -> None:
-    if len(cell_types) < 2:
-        raise ValueError(f"telling cell types apart needs at least two, but there is only {listing(cell_types)}")
+    goal = Goal("Clustering accuracy", f"{len(model.cell_types)} cell types", CLUSTERING, notes=notes)
+    real = None if pilot is None else labelled(pilot, cell_type, layer)
+    return sample_study(model, grid, Experiment(methods, _score), goal, real, options)._warned()
 
 
 def clusterings_of(cluster: Choices, n_types: int) -> dict[str, Analysis]:
@@ -130,20 +129,15 @@ def embedding_scores(points: Any, adata: AnnData) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class _Tagged:
-    """Tells the score which kind of result it gets."""
+class _Scored:
+    """An analysis whose result says how it is scored."""
 
-    analysis: Analysis
-    is_embedding: bool
+    func: Analysis
+    score: Callable[[Any, AnnData], dict[str, float]]
 
-    @property
-    def __name__(self) -> str:
-        return name_of(self.analysis)
-
-    def __call__(self, adata: AnnData) -> tuple[bool, Any]:
-        return self.is_embedding, self.analysis(adata)
+    def __call__(self, adata: AnnData) -> Callable[[AnnData], dict[str, float]]:
+        return partial(self.score, self.func(adata))
 
 
-def _score(result: tuple[bool, Any], adata: AnnData) -> dict[str, float]:
-    is_embedding, values = result
-    return (embedding_scores if is_embedding else cluster_scores)(values, adata)
+def _score(result: Callable[[AnnData], dict[str, float]], adata: AnnData) -> dict[str, float]:
+    return result(adata)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ._analyses import Analysis
 from ._grid import Design, child_seed
 from ._library import describe_sample, simulate_sample
 
 Row: TypeAlias = Mapping[str, Any]
-Analysis: TypeAlias = Callable[[AnnData], Any]
 Score: TypeAlias = Callable[[Any, AnnData], float | Row | Iterable[Row]]
 # For each analysis, its rows of scores or the text of its error.
 Outcome: TypeAlias = dict[str, list[dict[str, Any]] | str]
@@ -40,45 +40,27 @@ class Experiment:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
-def analyses_of(argument: str, given: Any, built_in: Callable[[str], Any] | None = None) -> dict[str, Any]:
-    """Analyses by name, from one, a list or a mapping. `built_in` turns a name into its callable."""
-    if isinstance(given, Mapping):
-        named = {str(name): analysis for name, analysis in given.items()}
-    else:
-        several = list(given) if isinstance(given, list | tuple) else [given]
-        named = {one if isinstance(one, str) else name_of(one): one for one in several}
-        if len(named) < len(several):
-            raise ValueError(f"several of {argument} have one name; pass a dict that names them")
-    if not named:
-        raise ValueError(f"{argument} is empty")
-    named = {name: built_in(one) if built_in and isinstance(one, str) else one for name, one in named.items()}
-    for one in named.values():
-        if not callable(one):
-            raise TypeError(f"{argument} must be a callable or a dict of them, not {one!r}")
-    return named
-
-
-def name_of(function: object) -> str:
-    function = getattr(function, "func", function)
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
 def replicate(experiment: Experiment, source: Any, design: Design, seed: int) -> Outcome:
     """All analyses see the same cells. The failure of one leaves the others alone."""
     adata = experiment.simulate(source, design, seed)
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"simulate must return an AnnData, not {adata!r:.80}")
+    labels = adata.obs[[column for column in experiment.visible if column in adata.obs]]
     outcome: Outcome = {}
     for name, analysis in experiment.analyses.items():
-        blind = AnnData(
-            adata.X if getattr(analysis, "leaves_counts", False) else adata.X.copy(),
-            obs=adata.obs[[column for column in experiment.visible if column in adata.obs]].copy(),
-            var=pd.DataFrame(index=adata.var_names.copy()),
-            uns={"seed": child_seed(seed, "analysis") % 2**31},
-        )
+        counts = adata.X if getattr(analysis, "leaves_counts", False) else adata.X.copy()
+        blind = blinded(counts, labels, adata.var_names, seed)
         try:
             outcome[name] = _rows_of(experiment.score(analysis(blind), adata))
         except Exception as error:
             outcome[name] = text_of_error(error)
     return outcome
+
+
+def blinded(values: Any, labels: pd.DataFrame, genes: "pd.Index[str]", seed: int) -> AnnData:
+    """What an analysis sees."""
+    uns = {"seed": child_seed(seed, "analysis") % 2**31}
+    return AnnData(values, obs=labels.copy(), var=pd.DataFrame(index=genes.copy()), uns=uns)
 
 
 def text_of_error(error: BaseException) -> str:
@@ -97,4 +79,6 @@ def _rows_of(scores: Any) -> list[dict[str, Any]]:
 def _plain(name: object, value: object) -> float | str:
     if not isinstance(value, str | Real | np.bool_):
         raise TypeError(f"the score {name!r} must be a number, not {value!r:.80}")
+    if not isinstance(value, str) and np.isinf(float(value)):
+        raise ValueError(f"the score {name!r} is infinite, so it has no mean")
     return value if isinstance(value, str) else float(value)

@@ -12,9 +12,13 @@ import numpy as np
 import pandas as pd
 
 from .._arguments import listing, number, whole_number
+from ._words import text_of
 
 Design: TypeAlias = Mapping[str, Any]
 Grid: TypeAlias = Mapping[str, Any] | Iterable[Design] | pd.DataFrame
+Numbers: TypeAlias = float | Iterable[float]
+WholeNumbers: TypeAlias = int | Iterable[int]
+Proportions: TypeAlias = "Mapping[str, float] | pd.Series[float] | Iterable[Mapping[str, float]]"
 
 DEPTHS = ("counts_per_cell", "total_counts", "reads_per_cell")
 _WHOLE = ("n_cells", "n_cells_second", "n_donors")
@@ -28,8 +32,10 @@ def designs_of(grid: Grid) -> list[Design]:
     elif isinstance(grid, Mapping):
         axes = [values_of(name, values) for name, values in grid.items()]
         rows = (dict(zip(grid, values, strict=True)) for values in itertools.product(*axes))
-    else:
+    elif np.iterable(grid):
         rows = grid
+    else:
+        raise TypeError(f"grid must be a mapping, a DataFrame or a list of designs, not {grid!r}")
     designs = {key_of(design): design for design in map(_checked, rows)}
     if not designs:
         raise ValueError("the grid has no design")
@@ -38,6 +44,8 @@ def designs_of(grid: Grid) -> list[Design]:
 
 def values_of(name: str, values: Any) -> list[Any]:
     """One value, or several, as a list."""
+    if name == "proportions" and isinstance(values, pd.Series):
+        return [values.to_dict()]
     if isinstance(values, str | Mapping) or not np.iterable(values):
         return [values]
     if not (values := list(values)):
@@ -64,12 +72,6 @@ def columns_of(design: Design) -> dict[str, Any]:
     }
 
 
-def text_of(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return str(value)
-    return f"{float(value):,.0f}" if abs(float(value)) >= 1000 else f"{float(value):.3g}"
-
-
 def _checked(design: object) -> Design:
     if not isinstance(design, Mapping):
         raise TypeError(f"a design maps names to values, such as {{'n_cells': 500}}; it cannot be {design!r}")
@@ -79,6 +81,8 @@ def _checked(design: object) -> Design:
             whole_number(name, value, minimum=1)
         elif name in DEPTHS and not 0 < number(name, value) < math.inf:
             raise ValueError(f"{name} must be a positive number, not {value}")
+    if not given:
+        raise ValueError("a design has no values; give at least n_cells")
     if len(depths := [name for name in DEPTHS if name in given]) > 1:
         raise ValueError(f"give one measure of depth, not {listing(depths)}")
     return {name: _plain(name, value) for name, value in given.items()}

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import pandas as pd
 from anndata import AnnData
 
 from .. import _core
-from .._arguments import listing, number
+from .._arguments import listing
 from .._model import Model
+from ._cell_types import ensure_model, shares_of
 from ._grid import DEPTHS, Design, child_seed
 from ._reads import Saturation
 
@@ -62,13 +62,6 @@ class Library:
         }
 
 
-def ensure_types(model: Model, names: list[str]) -> None:
-    if not isinstance(model, Model):
-        raise TypeError(f"a study needs a model from scmimic.fit or scmimic.load, not a {type(model).__name__}")
-    if unknown := [name for name in names if name not in model.cell_types]:
-        raise KeyError(f"the model has no cell type {listing(unknown)}; it has {listing(model.cell_types)}")
-
-
 def ensure_room(model: Model, n_cells: int, counts_per_cell: float) -> None:
     """Refuses a replicate that would not fit in memory, or whose counts would be too large."""
     try:
@@ -77,33 +70,16 @@ def ensure_room(model: Model, n_cells: int, counts_per_cell: float) -> None:
         raise MemoryError(f"a replicate of {n_cells:,} cells would not fit in memory; study smaller designs") from None
 
 
-def shares_of(model: Model, stated: object = None) -> dict[str, float]:
-    """The share of every type. Those that are not stated divide the rest as they did in the pilot.
-
-    If all are stated, the shares may add up to less than one.
-    """
-    if not isinstance(stated := {} if stated is None else stated, Mapping | pd.Series):
-        raise TypeError(f"proportions must map cell types to shares, not be {stated!r}")
-    shares = {str(name): number(f"proportions[{name!r}]", share) for name, share in stated.items()}
-    ensure_types(model, list(shares))
-    if not (all(share >= 0 for share in shares.values()) and sum(shares.values()) <= 1 + 1e-9):
-        raise ValueError(f"proportions cannot be negative or add up to more than 1, but they are {shares}")
-    fitted = {cell_type["name"]: cell_type["share"] for cell_type in model._summary["cell_types"]}
-    others = sum(share for name, share in fitted.items() if name not in shares)
-    scale = max(1 - sum(shares.values()), 0) / others if others else 0
-    return {name: shares.get(name, share * scale) for name, share in fitted.items()}
-
-
 def describe_sample(model: Model, design: Design) -> dict[str, float]:
     """Refuses a design that `simulate_sample` cannot draw, and gives the columns that follow from it."""
-    ensure_types(model, [])
+    ensure_model(model)
     if "n_cells" not in design:
         raise KeyError(f"a design needs n_cells, but this one has {listing(design)}")
     shares = shares_of(model, design.get("proportions"))
     if sum(shares.values()) < 0.98:
         raise ValueError(f"the proportions of all types add up to {sum(shares.values()):.3g}, not to 1")
     library = Library.of(model, shares, design["n_cells"], design)
-    n_cells = design["n_cells"] * _with_donors(model, design, 0)[1]
+    n_cells = design["n_cells"] * with_new_donors(model, design, 0)[1]
     ensure_room(model, n_cells, library.counts_per_cell)
     return library.columns(n_cells)
 
@@ -111,7 +87,7 @@ def describe_sample(model: Model, design: Design) -> dict[str, float]:
 def simulate_sample(model: Model, design: Design, seed: int) -> AnnData:
     """All types together. With `n_donors`, the donors are new, and `n_cells` and the depth are those of each sample."""
     library = Library.of(model, shares := shares_of(model, design.get("proportions")), design["n_cells"], design)
-    model, n_samples = _with_donors(model, design, child_seed(seed, "donors"))
+    model, n_samples = with_new_donors(model, design, child_seed(seed, "donors"))
     return model.simulate(
         design["n_cells"] * n_samples,
         proportions=shares if "proportions" in design else None,
@@ -121,8 +97,11 @@ def simulate_sample(model: Model, design: Design, seed: int) -> AnnData:
     )
 
 
-def _with_donors(model: Model, design: Design, seed: int) -> tuple[Model, int]:
+def with_new_donors(model: Model, design: Design, seed: int) -> tuple[Model, int]:
+    """The model with the design's donors, and the number of its samples."""
     if "n_donors" not in design:
+        if "log2_sd" in design:
+            raise ValueError("log2_sd goes with n_donors")
         return model, 1
     model = model.with_donors(design["n_donors"], log2_sd=design.get("log2_sd"), rng=seed)
     # Batches, lineages and sections divide a sample's cells, and add none.

@@ -1,175 +1,111 @@
 """The one loop over designs and replicates."""
 
-import os
-import pickle
-import warnings
-from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from concurrent.futures import Future, as_completed
+from dataclasses import dataclass
 from os import PathLike
-from typing import Any, TypedDict
+from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
-from .._arguments import Rng, listing, seed_of, whole_number
+from .._arguments import Rng, seed_of, whole_number
+from .._files import AnyPath
 from .._progress import Bar
 from ._checkpoint import Checkpoint, Task, seed_in
 from ._experiment import Experiment, Outcome, replicate, text_of_error
 from ._goal import Goal
 from ._grid import Design, Grid, child_seed, columns_of, designs_of, key_of
-from ._study import Study, StudyWarning
+from ._study import Study
 from ._tables import Record
+from ._workers import Parcel, workers
 
 
-class LoopOptions(TypedDict, total=False):
+@dataclass(frozen=True)
+class LoopOptions:
     """The keywords that every study takes. `run` describes them."""
 
-    rng: Rng
+    replicates: int
+    seed: int
     n_threads: int | None
     executor: Any
-    checkpoint: str | PathLike[str] | None
+    checkpoint: AnyPath | None
 
-
-def settled(options: LoopOptions) -> tuple[int, LoopOptions]:
-    """The study's seed, and the options with that seed. Without `rng`, a resumed study keeps the seed it had."""
-    if unknown := options.keys() - LoopOptions.__optional_keys__:
-        raise TypeError(f"unknown option {listing(unknown)}")
-    rng, path = options.get("rng"), options.get("checkpoint")
-    seed = seed_of(seed_in(path) if rng is None and path is not None else rng)
-    return seed, {**options, "rng": seed}
+    @classmethod
+    def of(
+        cls, replicates: int, rng: Rng, n_threads: int | None, executor: Any, checkpoint: AnyPath | None
+    ) -> "LoopOptions":
+        """Without `rng`, a resumed study keeps the seed that it had."""
+        if not isinstance(checkpoint, str | PathLike | None):
+            raise TypeError(f"checkpoint must be the path of a file, not {checkpoint!r}")
+        seed = seed_of(seed_in(checkpoint) if rng is None and checkpoint is not None else rng)
+        return cls(
+            whole_number("replicates", replicates, minimum=1, limit=10**6), seed, n_threads, executor, checkpoint
+        )
 
 
 class Loop:
-    """Remembers its replicates, so a search can go on adding designs and replicates at no cost for those it has."""
+    """Refuses an impossible design when it is made, before any replicate runs."""
 
-    def __init__(self, source: Any, experiment: Experiment, goal: Goal, options: LoopOptions) -> None:
-        self.seed, self._options = settled(options)
-        self.is_interrupted = False
-        self._source, self._experiment, self._goal = source, experiment, goal
-        self._designs: dict[str, tuple[Design, dict[str, Any]]] = {}
-        self._wanted: dict[str, int] = {}
+    def __init__(self, source: Any, grid: Grid, experiment: Experiment, goal: Goal, options: LoopOptions) -> None:
+        self._parcel, self._experiment, self._goal, self._options = Parcel(source), experiment, goal, options
+        self._designs = {key_of(design): design for design in designs_of(grid)}
+        describe = experiment.describe or (lambda *_: {})
+        self._derived = {key: dict(describe(source, design)) for key, design in self._designs.items()}
         self._outcomes: dict[Task, Outcome] = {}
+        self._checkpoint: Checkpoint | None = None
 
-    def run(self, grid: Grid, replicates: int) -> Study:
-        """The study of a grid. It warns if replicates failed or Ctrl-C ended it early."""
-        self.extend(grid, replicates)
-        study = self.study()
-        for problem in study.problems:
-            warnings.warn(problem, StudyWarning, stacklevel=3)
-        return study
+    def run(self) -> Study:
+        """Ctrl-C ends it early, with the replicates that have finished."""
+        n_replicates, seed = self._options.replicates, self._options.seed
+        self._finish_replicates()
+        records = [
+            Record(columns_of(design), self._derived[key], number, child_seed(seed, key, number), outcome)
+            for key, design in self._designs.items()
+            for number in range(n_replicates)
+            if (outcome := self._outcomes.get((key, number)))
+        ]
+        return Study(records, self._goal, seed, n_missing=n_replicates * len(self._designs) - len(records))
 
-    def extend(self, grid: Grid, replicates: int) -> None:
-        """Brings each design up to this many replicates. Ctrl-C ends it early, and sets `is_interrupted`."""
-        replicates = whole_number("replicates", replicates, minimum=1, limit=10**6)
-        describe = self._experiment.describe
-        designs = {key_of(design): design for design in designs_of(grid)}
-        self._designs |= {
-            key: (design, dict(describe(self._source, design)) if describe else {})
-            for key, design in designs.items()
-            if key not in self._designs
-        }
-        self._wanted |= {key: max(replicates, self._wanted.get(key, 0)) for key in designs}
-        with self._workers() as (executor, source), Bar(delay=1.0) as bar:
-            checkpoint = self._checkpoint
-            futures: dict[Future[Outcome], Task] = {}
+    def _finish_replicates(self) -> None:
+        options = self._options
+        # Round by round, so that an interrupted study has some replicates of every design.
+        tasks = [(key, number) for number in range(options.replicates) for key in self._designs]
+        futures: dict[Future[Outcome], Task] = {}
+        with workers(self._parcel, options.n_threads, options.executor) as (executor, parcel), Bar(delay=1.0) as bar:
+            if options.checkpoint is not None:
+                self._checkpoint = Checkpoint(options.checkpoint, self._parcel.pickled, self._experiment, options.seed)
+                self._outcomes = self._checkpoint.read()
             try:
-                # Round by round, so that an interrupted study has some replicates of every design.
-                for task in ((key, number) for number in range(replicates) for key in designs):
+                for task in tasks:
                     if task not in self._outcomes:
-                        arguments = self._experiment, source, designs[task[0]], child_seed(self.seed, *task)
+                        arguments = self._experiment, parcel, self._designs[task[0]], child_seed(options.seed, *task)
                         futures[executor.submit(_replicate, *arguments)] = task
                 for done, future in enumerate(as_completed(futures), 1):
-                    self._keep(futures[future], future, checkpoint)
+                    self._keep(futures[future], future)
                     bar.show("Simulating", done, len(futures))
             except KeyboardInterrupt:
-                self.is_interrupted = True
                 for future, task in futures.items():
-                    if not future.cancel() and future.done() and task not in self._outcomes:
-                        self._keep(task, future, checkpoint)
-                if not self._outcomes:
+                    # Ctrl-C also reaches worker processes, whose replicates then end in it.
+                    is_finished = not future.cancel() and future.done() and not _was_stopped(future)
+                    if is_finished and task not in self._outcomes:
+                        self._keep(task, future)
+                if self._outcomes.keys().isdisjoint(tasks):
                     raise
             finally:
                 for future in futures:
                     future.cancel()
 
-    def study(self) -> Study:
-        """Of all designs so far."""
-        records = [
-            Record(columns_of(design), derived, number, child_seed(self.seed, key, number), self._outcomes[key, number])
-            for key, (design, derived) in self._designs.items()
-            for number in range(self._wanted[key])
-            if (key, number) in self._outcomes
-        ]
-        return Study(records, self._goal, self.seed, n_missing=sum(self._wanted.values()) - len(records))
-
-    def _keep(self, task: Task, future: Future[Outcome], checkpoint: Checkpoint | None) -> None:
-        error = future.exception()
-        if error is not None and not isinstance(error, Exception):
-            if self.is_interrupted:
-                return
-            raise error
-        outcome: Outcome = dict.fromkeys(self._experiment.analyses, text_of_error(error)) if error else future.result()
+    def _keep(self, task: Task, future: Future[Outcome]) -> None:
+        try:
+            outcome = future.result()
+        except Exception as error:
+            outcome = dict.fromkeys(self._experiment.analyses, text_of_error(error))
         self._outcomes[task] = outcome
         # Failures are not stored, so a resumed study tries them again.
-        if checkpoint and not any(isinstance(rows, str) for rows in outcome.values()):
-            checkpoint.add(task, outcome)
-
-    @cached_property
-    def _checkpoint(self) -> Checkpoint | None:
-        if (path := self._options.get("checkpoint")) is None:
-            return None
-        checkpoint = Checkpoint(path, self._source, self._experiment, self.seed)
-        self._outcomes |= checkpoint.read()
-        return checkpoint
-
-    @cached_property
-    def _parcel(self) -> "_Parcel":
-        return _Parcel(self._source)
-
-    @contextmanager
-    def _workers(self) -> Iterator[tuple[Executor, Any]]:
-        """Where replicates run, and the source in the form that travels there."""
-        executor, n_threads = self._options.get("executor"), self._options.get("n_threads")
-        if executor is not None and n_threads is not None:
-            raise ValueError("give n_threads or an executor, not both")
-        if hasattr(executor, "get_executor"):
-            yield executor.get_executor(pure=False), executor.scatter(self._parcel, hash=False)  # type: ignore[union-attr]
-        elif isinstance(executor, Executor):
-            yield executor, self._parcel
-        elif executor is not None:
-            raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}")
-        else:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            n_threads = cores if n_threads is None else min(whole_number("n_threads", n_threads, minimum=1), 4 * cores)
-            # A replicate has one core. BLAS keeps its limit for the process, and OpenMP for each thread.
-            libraries = ThreadpoolController()
-            threads = ThreadPoolExecutor(n_threads, "scmimic-study", lambda: libraries.limit(limits=1))
-            with libraries.limit(limits=1):
-                try:
-                    yield threads, self._parcel
-                finally:
-                    threads.shutdown(wait=False)
+        if self._checkpoint and not any(isinstance(rows, str) for rows in outcome.values()):
+            self._checkpoint.add(task, outcome)
 
 
-class _Parcel:
-    """A source that is pickled once however often it is sent, and unpickled once in each process."""
-
-    def __init__(self, source: Any) -> None:
-        self.source = source
-
-    @cached_property
-    def _bytes(self) -> bytes:
-        return pickle.dumps(self.source)
-
-    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
-        return _unpacked, (self._bytes,)
+def _was_stopped(future: Future[Outcome]) -> bool:
+    return not isinstance(future.exception(), Exception | None)
 
 
-@lru_cache(maxsize=1)
-def _unpacked(pickled: bytes) -> _Parcel:
-    return _Parcel(pickle.loads(pickled))
-
-
-def _replicate(experiment: Experiment, parcel: _Parcel, design: Design, seed: int) -> Outcome:
+def _replicate(experiment: Experiment, parcel: Parcel, design: Design, seed: int) -> Outcome:
     return replicate(experiment, parcel.source, design, seed)

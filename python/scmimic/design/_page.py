@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .._report.page import Block, Fold, Page, Picture, Section, Table, Verdict
-from ._answer import phrase
-from ._grid import text_of
+from ._words import phrase, text_of
 
 if TYPE_CHECKING:
     from ._study import Study
@@ -28,7 +27,7 @@ def page_of(study: "Study", metric: str | None, target: float | None) -> Page:
 
 
 def _curves(study: "Study") -> list[Section]:
-    if not study._scores.metrics or not study._scores.axes:
+    if not study._scores.metrics:
         return []
     defaults = study._defaults()
     at = f", at {phrase(pd.Series(defaults), list(defaults))}" if defaults else ""

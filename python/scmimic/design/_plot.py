@@ -9,44 +9,41 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from .._arguments import listing
 from .._report import style
-from ._grid import text_of
 from ._tables import select
+from ._words import AXES, phrase, text_of
 
 if TYPE_CHECKING:
     from ._study import Study
 
-_LABELS = {
-    "n_cells": "Cells",
-    "n_donors": "Donors",
-    "counts_per_cell": "Counts per cell",
-    "reads_per_cell": "Reads per cell",
-    "total_counts": "Counts per library",
-}
-_UNITS = {"n_cells": "cells", "n_donors": "donors", "counts_per_cell": "counts", "reads_per_cell": "reads"}
 _DASHES = ("-", "--", ":", "-.")
+# A score with bounds gets an axis this long or longer, so that noise does not look like a trend.
+_LEAST_SPAN = 0.1
 
 
-def curves(study: "Study", metrics: list[str] | None, x: str | None, where: dict[str, Any]) -> Figure:
+def curves(study: "Study", metrics: list[str], x: str | None, where: dict[str, Any]) -> Figure:
     """A panel for each score, and a line for each analysis and each value of the grid's other axes."""
     goal, axes = study._goal, study._scores.axes
-    metrics = metrics or [name for name in study._scores.metrics if goal.about(name).is_plotted]
-    metrics = metrics or [study._metric(None)]
     where = {**study._defaults(), **where}
     rows = select(study.table, where)
-    x = x or max(
-        axes, key=lambda axis: (rows[axis].dtype.kind in "iuf" and rows[axis].nunique() > 1, rows[axis].nunique())
-    )
-    if x not in rows:
-        raise KeyError(f"the study has no column {x!r} to plot along")
+    if x is None:
+        x = max(
+            axes, key=lambda axis: (rows[axis].nunique() > 1 and rows[axis].dtype.kind in "iuf", rows[axis].nunique())
+        )
+    elif x not in (columns := [*study._scores.design_columns, goal.analysis, *study._scores.metrics]):
+        raise KeyError(f"x must be one of {listing([*columns, *study.breakdowns])}, not {x!r}")
     # An axis that x determines, such as a depth that goes with each number of cells, makes no lines of its own.
     lines = [name for name in [goal.analysis, *axes] if rows.groupby(x)[name].nunique(dropna=False).max() > 1]
     n_columns = min(len(metrics), 3)
     with style.panels(-(-len(metrics) // n_columns), n_columns, height=2.7) as (figure, grid):
         for panel, metric in zip(grid.flat, metrics, strict=False):
             about = goal.about(metric)
-            handles = _draw(panel, rows, x, metric, lines, goal.analysis)
-            panel.set(title=style.literal(about.label, most=48), xlabel=style.literal(_LABELS.get(x, x)))
+            handles = draw(panel, rows, x, metric, lines, goal.analysis)
+            panel.set(
+                title=style.literal(about.label, most=48), xlabel=style.literal(AXES[x].title if x in AXES else x)
+            )
+            _widen(panel, about.bounds)
             if about.reference:
                 panel.axhline(where[about.reference], color=style.GREY, linestyle="--", linewidth=1)
         for panel in grid.flat[len(metrics) :]:
@@ -69,7 +66,7 @@ def breakdown(study: "Study", name: str, where: dict[str, Any]) -> Figure:
         parts = [parts[at] for at in np.unique(np.linspace(0, len(parts) - 1, 3).astype(int))]
     with style.panels(1, len(parts), height=3.2) as (figure, grid):
         for panel, part in zip(grid.flat, parts, strict=True):
-            handles = _draw(panel, part, name, about.metric, lines, goal.analysis)
+            handles = draw(panel, part, name, about.metric, lines, goal.analysis)
             title = _label(part.iloc[0], varying, goal.analysis) if len(parts) > 1 else ""
             panel.set(xlabel=about.label, ylabel=goal.about(about.metric).label, title=style.literal(title, most=48))
         if lines:
@@ -77,16 +74,32 @@ def breakdown(study: "Study", name: str, where: dict[str, Any]) -> Figure:
     return figure
 
 
+def mark_levels(panel: Axes, levels: "pd.Series[float]") -> None:
+    """A dotted line for each, with its name."""
+    for at, (name, level) in enumerate(levels.items()):
+        panel.axhline(level, color=style.INK, linestyle=":", linewidth=1)
+        label, place = f" {style.literal(name, most=18)}", panel.get_yaxis_transform()
+        panel.text(at / len(levels), level, label, transform=place, va="top", size=7)
+
+
+def _widen(panel: Axes, bounds: tuple[float, float]) -> None:
+    low, high = panel.dataLim.intervaly
+    if np.isfinite([*bounds, low, high]).all() and high - low < _LEAST_SPAN:
+        start = np.clip((low + high - _LEAST_SPAN) / 2, bounds[0], bounds[1] - _LEAST_SPAN)
+        panel.update_datalim([(1, start), (1, start + _LEAST_SPAN)], updatex=False)
+        panel.autoscale(axis="y")
+
+
 def _legend(figure: Figure, handles: dict[str, Artist]) -> None:
     """Above the panels, or beside them if a row of the labels would not fit."""
-    if max(map(len, handles)) * min(len(handles), 5) <= 100:
+    if max(map(len, handles), default=0) * min(len(handles), 5) <= 100:
         style.legend(figure, handles)
     else:
         labels = [f" {style.literal(label, most=48)}" for label in handles]
         figure.legend(list(handles.values()), labels, loc="outside right upper", fontsize="small")
 
 
-def _draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str], analysis: str) -> dict[str, Artist]:
+def draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str], analysis: str) -> dict[str, Artist]:
     rows = rows[rows[x].notna()]
     is_numeric = rows[x].dtype.kind in "iuf"
     ticks = np.sort(rows[x].unique()) if is_numeric else rows[x].unique()
@@ -106,7 +119,7 @@ def _draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str]
     if not is_numeric:
         panel.set_xticks(range(len(ticks)), [style.literal(tick, most=24) for tick in ticks], rotation=20, ha="right")
         return handles
-    if ticks[0] > 0 and np.median(ticks) < 0.4 * (ticks[0] + ticks[-1]):
+    if len(ticks) and ticks[0] > 0 and np.median(ticks) < 0.4 * (ticks[0] + ticks[-1]):
         panel.set_xscale("log")
     if len(ticks) <= 11:
         panel.set_xticks(ticks, [_short(tick) for tick in ticks])
@@ -116,11 +129,9 @@ def _draw(panel: Axes, rows: pd.DataFrame, x: str, metric: str, lines: list[str]
 
 def _label(row: "pd.Series[Any]", columns: list[str], analysis: str) -> str:
     def part(name: str) -> str:
-        if name == analysis or isinstance(row[name], str):
-            return str(row[name])
-        return f"{_short(row[name])} {_UNITS[name]}" if name in _UNITS else f"{name} {_short(row[name])}"
+        return str(row[name]) if name == analysis or isinstance(row[name], str) else phrase(row, [name])
 
-    return ", ".join(map(part, columns))
+    return ", ".join(filter(None, map(part, columns)))
 
 
 def _short(value: float) -> str:

@@ -77,6 +77,8 @@ def select(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
     for name, value in where.items():
         if name not in table:
             raise KeyError(f"the study has no column {name!r}")
+        if not np.isscalar(value):
+            raise TypeError(f"{name} must be one value of that column, not {value!r}")
         if not (matches := table[name] == value).any():
             raise ValueError(f"the study has no row with {name}={value!r}; it has {listing(table[name].unique())}")
         table = table[matches]

@@ -1,6 +1,6 @@
-"""`scmimic design clustering`, `rare-cells` and `capture`: studies of a sample of all types."""
+"""`scmimic design clustering`, `rare-cells` and `cells-to-capture`: studies of a sample of all types."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,63 +8,65 @@ import click
 
 import scmimic
 
-from ..._files import ensure_not_input
+from ...design._metrics import CLUSTERING, RARE_CELLS, Metric
 from .. import options
-from .common import Several, run_study, study_options
+from . import common
+from .common import Several
 
-labels_from_clustering = click.option(
-    "--labels-from-clustering/--independent-labels", default=None, help="Whether the score is circular."
+_sample = common.together(
+    click.option("--n-cells", type=Several(), help="As many as the pilot had by default."),
+    click.option("--n-donors", type=Several(), help="With these, cells and depth are those of each sample."),
+    common.log2_sd,
+    common.depth,
+    common.target,
+    common.loop,
+    click.option("--pilot", type=options.EXISTING, help="The real counts, to score beside the simulated ones."),
+    click.option("--cell-type", default="cell_type", help="The column of the pilot's labels."),
+    common.layer,
+    options.reading,
 )
 
 
-def _sample_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in [
-        study_options,
-        click.option("--cell-type", default="cell_type", help="The column of the pilot's labels."),
-        click.option("--pilot", type=options.EXISTING, help="The real counts, to score beside the simulated ones."),
-        click.option("--log2-sd", type=float, help="Of a gene's mean between donors. The fitted one by default."),
-        click.option("--n-donors", type=Several(), help="With these, cells and depth are those of each sample."),
-        click.option("--n-cells", type=Several(), help="As many as the pilot had by default."),
-    ]:
-        command = option(command)
-    return command
+def _run(
+    name: str, metrics: Mapping[str, Metric], *, model: Path, pilot: Path | None, reading: Any, **settings: Any
+) -> None:
+    def study_of(**given: Any) -> Any:
+        real = scmimic.read(pilot, **reading) if pilot else None
+        return getattr(scmimic.design, name)(scmimic.load(model), pilot=real, **given)
 
-
-def _run(study_of: Callable[..., Any], *, pilot: Path | None, **settings: Any) -> None:
-    for path in filter(None, [settings["output"], settings["table"], settings["checkpoint"]]):
-        ensure_not_input(path, *filter(None, [pilot]))
-    run_study(study_of, pilot=scmimic.read(pilot) if pilot else None, **settings)
+    common.run_study(study_of, metrics, [model, pilot, reading["cell_info"]], **settings)
 
 
 @click.command()
+@common.model
 @click.option("--cluster", type=Several("NAME", str), help="graph (the default) or consensus.")
 @click.option("--embed", type=Several("NAME", str), help="pca, ica, tsne or umap, to score by silhouette.")
-@click.option("--proportion", "proportions", type=options.ByType(), multiple=True, help="A type's share; repeat it.")
-@labels_from_clustering
-@_sample_options
-def clustering(proportions: list[tuple[str, float]], **settings: Any) -> None:
+@common.proportions
+@common.labels_from_clustering
+@common.metric_option(CLUSTERING)
+@_sample
+def clustering(**settings: Any) -> None:
     """How many cells and reads it takes to tell the cell types apart."""
-    click.Choice(["ari", "ami", "silhouette"])(settings["metric"])
-    _run(scmimic.design.clustering, proportions=dict(proportions) or None, **settings)
+    _run("clustering", CLUSTERING, **settings)
 
 
 @click.command("rare-cells")
+@common.model
 @click.option("--rare", required=True, help="The cell type to find.")
 @click.option("--share", type=Several(), help="Of the cells, in place of the type's own.")
-@click.option("--detect", type=Several("NAME", str), default="hashing,gini")
-@click.option("--capture", default=10, help="Also say how many cells it takes to get this many of the type.")
-@_sample_options
+@click.option("--detect", type=Several("NAME", str), default="hashing,gini", help="The detectors.")
+@common.metric_option(RARE_CELLS)
+@_sample
 def rare_cells(**settings: Any) -> None:
     """How many cells and reads it takes to notice a rare cell type."""
-    click.Choice(["precision", "recall", "f1", "auprc"])(settings["metric"])
-    _run(scmimic.design.rare_cells, **settings)
+    _run("rare_cells", RARE_CELLS, **settings)
 
 
-@click.command()
-@click.argument("k", type=int)
-@click.option("--share", type=float, required=True, help="The type's share of the cells.")
-@click.option("--certainty", default=0.95)
-@click.option("--n-donors", default=1, help="With several, the cells of each for every one of them to have K.")
-def capture(k: int, **settings: Any) -> None:
-    """How many cells it takes to get K of a type."""
-    click.echo(scmimic.design.cells_to_capture(k, **settings))
+@click.command("cells-to-capture")
+@click.argument("n_rare", type=int)
+@click.option("--share", type=float, required=True, help="The type's share of the cells, such as 0.01.")
+@click.option("--certainty", default=0.95, help="The chance of getting at least N_RARE.")
+@click.option("--n-donors", default=1, help="With several, the cells of each for every one of them to have N_RARE.")
+def cells_to_capture(n_rare: int, **settings: Any) -> None:
+    """How many cells it takes to get N_RARE of a type."""
+    click.echo(scmimic.design.cells_to_capture(n_rare, **settings))

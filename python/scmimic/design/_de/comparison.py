@@ -12,8 +12,9 @@ from scipy import sparse
 from ..._model import Model
 from ..._positions import PARTS
 from ..._simulation import Simulation
+from .._cell_types import shares_of
 from .._grid import Design, child_seed
-from .._library import Library, ensure_room, shares_of
+from .._library import Library, ensure_room
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class Comparison:
         tables = [self._cells(model, numbers, rng) for numbers, _ in draws]
         blocks = [_counts(model, tables[at], depth, child_seed(seed, at)) for at, (_, depth) in enumerate(draws)]
         cells = pd.concat(tables, ignore_index=True).rename("cell_{}".format)
-        obs = pd.DataFrame({self.groupby: pd.Categorical.from_codes(cells["group"], pd.Index(self.groups))}, cells.index)
+        obs = pd.DataFrame(
+            {self.groupby: pd.Categorical.from_codes(cells["group"], pd.Index(self.groups))}, cells.index
+        )
         if "n_donors" in design:
             obs["donor"] = pd.Categorical.from_codes(cells["donor"], pd.Index(model.covariates["donor"]))
         counts = sparse.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
@@ -135,7 +138,7 @@ class Comparison:
     def _parts(self, part: str, cell_types: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
         """Each cell's lineage or section, by the shares that these have of its type."""
         shares = self.model.samples().groupby(part).sum().reindex(self.model.covariates[part], fill_value=0)
-        return rng.multinomial(1, (shares / shares.sum()).to_numpy().T[cell_types]).argmax(axis=1)
+        return np.asarray(rng.multinomial(1, (shares / shares.sum()).to_numpy().T[cell_types]).argmax(axis=1))
 
 
 def _counts(model: Model, codes: pd.DataFrame, counts_per_cell: float, seed: int) -> sparse.csr_matrix:

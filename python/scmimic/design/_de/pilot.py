@@ -10,7 +10,7 @@ from scipy.special import ndtr, softmax
 
 from ..._arguments import listing
 from ..._model import Model
-from .._library import ensure_types
+from .._cell_types import ensure_known, ensure_model, pair_of
 
 # A difference is kept if its sign is this sure, and it is at least this large in log2 units.
 _SURE, _SMALLEST = 0.95, 0.25
@@ -32,9 +32,21 @@ def pilot_differences(
 ) -> "pd.Series[float]":
     """The log2 fold changes that `de_power` plants by default, before they are balanced.
 
-    They compare each gene's share of the counts: in the second of two cell types (`groups`) with the first, or within
-    one `cell_type` between the model's two conditions. Each is a posterior mean under a prior fitted to all genes
+    They compare each gene's share of the counts. Each is a posterior mean under a prior fitted to all genes
     (Stephens, Biostatistics 18:275, 2017), and is 0 unless its sign is 95% sure and its size at least 0.25.
+
+    Parameters
+    ----------
+    model
+        The model of the pilot.
+    groups
+        Two cell types, of which the second is compared with the first.
+    cell_type
+        Or one type, in which the model's second condition is compared with its first.
+
+    Returns
+    -------
+    A log2 fold change for each gene.
     """
     names = compared_types(model, groups, cell_type)
     n_real = model.summary()["n_cells"]
@@ -73,16 +85,24 @@ def pilot_differences(
 
 def compared_types(model: Model, groups: Sequence[str] | None, cell_type: str | None) -> list[str]:
     """Two types, or the one whose conditions are compared."""
-    ensure_types(model, [])
+    ensure_model(model)
     if groups is None and cell_type is None and len(model.cell_types) == 1:
         return model.cell_types
     if (groups is None) == (cell_type is None):
         raise ValueError("give either groups, two cell types to compare, or the cell_type to compare conditions in")
-    names = [str(cell_type)] if groups is None else [str(name) for name in np.ravel(np.array(groups, object))]
-    if groups is not None and not len(names) == len(set(names)) == 2:
-        raise ValueError(f"groups must be two different cell types, not {groups!r}")
-    ensure_types(model, names)
-    return names
+    if groups is not None:
+        return pair_of(groups, model.cell_types)
+    ensure_known([str(cell_type)], model.cell_types)
+    return [str(cell_type)]
+
+
+def pilot_donors(model: Model, *, in_a_condition: bool) -> int | None:
+    """How many donors the model has, in all or in its largest condition."""
+    if "donor" not in model.covariates:
+        return None
+    if in_a_condition and "condition" in model.covariates:
+        return int(model.samples().index.to_frame(index=False).groupby("condition")["donor"].nunique().max())
+    return len(model.covariates["donor"])
 
 
 def _profile(model: Model, name: str, n_cells: float, factors: NDArray[np.float64] | float = 1.0) -> _Profile:

@@ -9,20 +9,8 @@ from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
 from .._experiment import Row
-from .._goal import Breakdown, Metric
+from .._goal import Breakdown
 
-_SHARE = (0.0, 1.0)
-METRICS = {
-    "precision": Metric("precision", _SHARE),
-    "recall": Metric("recall", _SHARE),
-    "true_negative_rate": Metric("true negative rate", _SHARE),
-    "f1": Metric("F1", _SHARE),
-    # The F2 of the scDesign paper, which is not the usual F2.
-    "harmonic_recall_tnr": Metric("harmonic mean of recall and TNR", _SHARE, is_plotted=False),
-    "realised_fdr": Metric("realised FDR", _SHARE, lower_is_better=True, reference="fdr"),
-    "auprc": Metric("AUPRC", _SHARE),
-    "n_called": Metric("genes called", (0.0, np.inf), is_plotted=False),
-}
 BREAKDOWNS = {
     "expression": Breakdown("Power by expression", "Mean count at the pilot's depth", "recall"),
     "log2_fold_change": Breakdown("Power by fold change", "Size of the log2 fold change", "recall"),
@@ -50,18 +38,16 @@ class DeScore:
 
     def __call__(self, p_values: NDArray[np.float64], _: AnnData) -> Iterator[Row]:
         p_values = p_values[self._is_scored]
-        adjusted = np.full(len(p_values), np.inf)
-        if (is_tested := ~np.isnan(p_values)).any():
-            adjusted[is_tested] = false_discovery_control(p_values[is_tested])
+        q_values = adjusted(p_values)
         area: float = np.nan
         if self._is_de.any():
-            precisions, recalls = _curve(np.where(is_tested, p_values, 2), self._is_de)
+            precisions, recalls = _curve(np.nan_to_num(p_values, nan=2), self._is_de)
             area = float(precisions @ np.diff(recalls, prepend=0))
             for recall, precision in zip(_RECALLS, precisions[np.searchsorted(recalls, _RECALLS)], strict=True):
                 yield {"at_recall": recall, "precision": precision}
         for fdr in self._fdrs:
-            is_called = adjusted <= fdr
-            yield {"fdr": fdr, **_accuracy(is_called, self._is_de), "auprc": area, "n_called": is_called.sum()}
+            is_called = q_values <= fdr
+            yield {"fdr": fdr, **accuracy(is_called, self._is_de), "auprc": area, "n_called": is_called.sum()}
             for name, level_of in self._level_of.items():
                 n_genes, n_found = np.bincount(level_of), np.bincount(level_of, is_called[self._is_de])
                 for at in np.flatnonzero(n_genes):
@@ -73,7 +59,15 @@ class DeScore:
                     }
 
 
-def _accuracy(is_called: NDArray[np.bool_], is_de: NDArray[np.bool_]) -> dict[str, float]:
+def adjusted(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By Benjamini and Hochberg's procedure, among the genes that were tested. The others stay NaN."""
+    q_values = p_values.copy()
+    if (is_tested := ~np.isnan(p_values)).any():
+        q_values[is_tested] = false_discovery_control(p_values[is_tested])
+    return q_values
+
+
+def accuracy(is_called: NDArray[np.bool_], is_de: NDArray[np.bool_]) -> dict[str, float]:
     """As in the paper, precision is 1 when nothing is called."""
     precision = is_de[is_called].mean() if is_called.any() else 1.0
     recall = is_called[is_de].mean() if is_de.any() else np.nan

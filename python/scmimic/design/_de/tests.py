@@ -14,11 +14,10 @@ from ... import _core
 from ..._arguments import listing, one_of
 from ..._counts import CountData, Counts
 from ..._labels import LabelData, labels_of
-from .._experiment import name_of
 
 Test: TypeAlias = str | Callable[[AnnData, str], Any]
 
-TESTS = ("wilcoxon", "t_nonzero", "hurdle", "nb", "proportion", "pseudobulk")
+_TESTS = ("wilcoxon", "t_nonzero", "hurdle", "nb", "proportion", "pseudobulk")
 
 
 def de_test(
@@ -51,7 +50,7 @@ def de_test(
     -------
     Two-sided p-values by gene, not adjusted. NaN where a gene is seen too rarely to be tested.
     """
-    one_of("test", test, TESTS)
+    one_of("test", test, _TESTS)
     counts = Counts(adata, layer=layer, label_columns=[groupby, donor])
     names, codes = labels_of(counts.obs, groupby, "groupby")
     if len(names) != 2:
@@ -61,31 +60,26 @@ def de_test(
     return pd.Series(p_values, index=counts.genes, name="p_value")
 
 
-def built_in(name: str) -> Callable[[AnnData, str], Any]:
-    return partial(de_test, test=one_of("test", name, TESTS), n_threads=1)
+BUILT_IN = {name: partial(de_test, test=name, n_threads=1) for name in _TESTS}
 
 
 @dataclass(frozen=True)
 class Tested:
     """Gives a p-value or NaN for each gene, in their order."""
 
-    test: Callable[[AnnData, str], Any]
+    func: Callable[[AnnData, str], Any]
     groupby: str
 
     @property
-    def __name__(self) -> str:
-        return name_of(self.test)
-
-    @property
     def leaves_counts(self) -> bool:
-        return getattr(self.test, "func", self.test) is de_test
+        return getattr(self.func, "func", self.func) is de_test
 
     def __call__(self, adata: AnnData) -> NDArray[np.float64]:
         genes = adata.var_names.copy()
         # An experiment that happens to capture no cell of a group finds nothing.
         if adata.obs[self.groupby].nunique() < 2:
             return np.full(len(genes), np.nan)
-        result = self.test(adata, self.groupby)
+        result = self.func(adata, self.groupby)
         result = pd.Series(result, dtype=float) if isinstance(result, dict) else result
         if isinstance(result, pd.Series) and not (
             isinstance(result.index, pd.RangeIndex) or result.index.equals(genes)

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -16,10 +17,10 @@ _HOPE = 1.0
 class Search:
     """Over designs that are rows of positive `sizes`. Merits and the target are higher for better."""
 
-    def __init__(self, sizes: NDArray[Any], costs: NDArray[Any]) -> None:
-        logs = np.log(sizes)
+    def __init__(self, sizes: pd.DataFrame, costs: list[float]) -> None:
+        logs = np.log(sizes.to_numpy(float))
         self._points = (logs - logs.min(axis=0)) / np.maximum(np.ptp(logs, axis=0), 1e-9)
-        self._costs = costs
+        self._costs = np.array(costs)
         self._n_spread = 2 * np.count_nonzero(np.ptp(logs, axis=0)) + 2
 
     def next(self, merits: dict[int, float], target: float | None) -> int:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .._arguments import number, whole_number
+from ..._arguments import number, whole_number
 
 
 @dataclass(frozen=True)

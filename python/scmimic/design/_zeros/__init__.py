@@ -1,0 +1,1 @@
+"""What extra zeros do to analyses."""
