@@ -80,8 +80,8 @@ def test_the_other_studies(model):
     assert design.clustering(model, n_cells=150, **ONCE).table["ari"].item() > 0.6
     rare = design.rare_cells(model, rare="a", share=0.05, n_cells=400, detect="hashing", **ONCE).best()
     assert rare["n_rare"] == pytest.approx(20, abs=12)
-    zeros = design.zeros(model, proportion=0, impute="observed", n_cells=300, **ONCE).table.iloc[0]
-    assert min(zeros["ari"], zeros["f1"]) > 0.6
-    assert zeros["precision"] > 0.85
+    zeros = design.zeros(model, proportion=0, impute="observed", n_cells=300, replicates=4, rng=0).table.iloc[0]
+    assert zeros["ari"] > 0.6
+    assert min(zeros["precision"], zeros["recall"]) > 0.9
     prices = {"lane_price": 100, "price_per_million_reads": 4, "budget": 5_000, "n_cells": 200, "n_designs": 1}
     assert design.budget(model, goal="de", groups=("a", "b"), **prices, **ONCE).best()["f1"] > 0.5

@@ -36,7 +36,8 @@ def ica_embedding(adata: AnnData) -> NDArray[Any]:
     adata
         Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     """
-    return np.asarray(FastICA(2, max_iter=1_000, random_state=seed_in(adata)).fit_transform(_components(adata, 2)))
+    points = _components(adata, 2)
+    return np.asarray(FastICA(2, max_iter=1_000, random_state=seed_in(adata)).fit_transform(points))
 
 
 def tsne_embedding(adata: AnnData) -> NDArray[Any]:
@@ -47,8 +48,9 @@ def tsne_embedding(adata: AnnData) -> NDArray[Any]:
     adata
         Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     """
+    points = _components(adata, _N_COMPONENTS)
     tsne = TSNE(perplexity=min(30, adata.n_obs / 3), random_state=seed_in(adata))
-    return np.asarray(tsne.fit_transform(_components(adata, _N_COMPONENTS)))
+    return np.asarray(tsne.fit_transform(points))
 
 
 def umap_embedding(adata: AnnData) -> NDArray[Any]:
@@ -59,12 +61,16 @@ def umap_embedding(adata: AnnData) -> NDArray[Any]:
     adata
         Counts, or imputed values on their scale. The seed is `uns["seed"]`, or else 0.
     """
+    points = _components(adata, _N_COMPONENTS)
     umap = import_extra("umap", "scanpy").UMAP(
         n_neighbors=min(30, adata.n_obs - 1), min_dist=0.3, metric="cosine", random_state=seed_in(adata), n_jobs=1
     )
     with _NUMBA:
-        return np.asarray(umap.fit_transform(_components(adata, _N_COMPONENTS)))
+        return np.asarray(umap.fit_transform(points))
 
 
 def _components(adata: AnnData, n: int) -> NDArray[Any]:
-    return Components(values_in(adata), n, seed_in(adata)).scores
+    points = Components(values_in(adata), n, seed_in(adata)).scores
+    if points.shape[1] < 2 or np.linalg.matrix_rank(points) < 2:
+        raise ValueError("the cells lie on a line and not in a plane: there are too few of them, or of their genes")
+    return points

@@ -12,7 +12,7 @@ from sklearn.decomposition import TruncatedSVD
 from .. import _core
 from .._arguments import whole_number
 from .._counts import Counts
-from ._expression import Components, scaled, seed_in, totals_of, values_in
+from ._expression import Components, moments, scaled, seed_in, totals_of, values_in
 from ._graph import SharedNeighbours, links, neighbours
 
 _PSEUDOCOUNT = 1.01
@@ -43,8 +43,11 @@ def diffusion_imputed(adata: AnnData, *, n_neighbors: int = 5, n_steps: int = 3)
         Of diffusion.
     """
     values, n_neighbors = values_in(adata), whole_number("n_neighbors", n_neighbors, minimum=1)
-    totals = totals_of(values)
+    n_steps, totals = whole_number("n_steps", n_steps, minimum=1, limit=1_000), totals_of(values)
     roots = scaled(values, 1 / totals).sqrt()
+    if values.shape[1] < 2 or not moments(roots)[1].any():
+        # Cells that are all alike have nothing to learn from each other.
+        return np.asarray(values.toarray(), np.float32)
     # Without centring, the first component is the mean, and distances are the same.
     points = TruncatedSVD(min(101, *roots.shape), n_iter=3, random_state=seed_in(adata)).fit_transform(roots)
     distances, positions = neighbours(points, 3 * n_neighbors + 1)
@@ -52,7 +55,7 @@ def diffusion_imputed(adata: AnnData, *, n_neighbors: int = 5, n_steps: int = 3)
     kernel = links(positions, np.exp(-distances / np.maximum(widths, 1e-6)))
     kernel = kernel + kernel.T
     walk, smooth = scaled(kernel, 1 / totals_of(kernel)), roots
-    for _ in range(whole_number("n_steps", n_steps, minimum=1)):
+    for _ in range(n_steps):
         smooth = walk @ smooth
         smooth = smooth.toarray() if sparse.issparse(smooth) else smooth
     smooth **= 2
@@ -73,7 +76,7 @@ def mixture_imputed(adata: AnnData, *, n_neighbors: int = 50) -> NDArray[np.floa
     n_neighbors
         The cells of its cluster that a cell is regressed on.
     """
-    counts, seed = Counts(adata).whole().to_scipy(), seed_in(adata)
+    counts, seed = Counts(values_in(adata)).whole().to_scipy(), seed_in(adata)
     n_neighbors = whole_number("n_neighbors", n_neighbors, minimum=1)
     points = Components(counts, 10, seed).scores
     labels = SharedNeighbours(points).communities(0.5, seed)

@@ -28,7 +28,8 @@ def hashing_rarity(adata: AnnData, *, n_hashes: int = 100, n_bits: int = 50) -> 
         In each hash. A bit says whether one of the 1,000 most dispersed genes is above a random level.
     """
     values, rng = values_in(adata), np.random.default_rng(seed_in(adata))
-    n_bits = whole_number("n_bits", n_bits, minimum=1)
+    n_bits = whole_number("n_bits", n_bits, minimum=1, limit=10**4)
+    n_hashes = whole_number("n_hashes", n_hashes, minimum=1, limit=10**6)
     scores = np.zeros(values.shape[0])
     expressed = values[:, gene_sums(values, values.data > 2) > 3]
     if expressed.shape[1] == 0:
@@ -37,7 +38,7 @@ def hashing_rarity(adata: AnnData, *, n_hashes: int = 100, n_bits: int = 50) -> 
     normalised = scaled(expressed, np.median(totals) / totals)
     logged = normalised[:, _dispersed_genes(normalised)].log1p().tocsc()
     lowest, highest = logged.min(), logged.max()
-    for _ in range(whole_number("n_hashes", n_hashes, minimum=1)):
+    for _ in range(n_hashes):
         bits = logged[:, rng.integers(logged.shape[1], size=n_bits)]
         bits.data = bits.data > np.repeat(rng.uniform(lowest, highest, n_bits), np.diff(bits.indptr))
         buckets = pd.factorize(bits @ rng.integers(2**63, size=n_bits, dtype=np.uint64))[0]

@@ -66,7 +66,8 @@ def by_cell(result: Any, adata: AnnData, what: str, n_dimensions: int = 1) -> ND
 def _built_in(argument: str, name: object, own: Mapping[str, Any]) -> Any:
     functions = _BUILT_IN.get(argument, {})
     if not (isinstance(name, str) and (own or functions)):
-        raise TypeError(f"{argument} must be a callable, or a list or dict of them, not {name!r}")
+        kinds = "a name, a callable" if own or functions else "a callable"
+        raise TypeError(f"{argument} must be {kinds}, or a list or dict of them, not {name!r}")
     if one_of(argument, name, {**own, **functions}) == "umap":
         # Before any replicate runs.
         import_extra("umap", "scanpy")

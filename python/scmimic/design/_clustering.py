@@ -125,6 +125,8 @@ def cluster_scores(labels: Any, adata: AnnData) -> dict[str, float]:
 
 def embedding_scores(points: Any, adata: AnnData) -> dict[str, float]:
     points, truth = by_cell(points, adata, "coordinates", 2), adata.obs["cell_type"].cat.codes.to_numpy()
+    if not 1 < len(set(truth)) < len(truth):
+        raise ValueError(f"a silhouette needs two types, and two cells of one; {len(truth):,} cells are too few")
     return {"silhouette": silhouette_score(points, truth, sample_size=_SILHOUETTE_SAMPLE, random_state=0)}
 
 

@@ -11,6 +11,7 @@ from .._model import Model
 from ._cell_types import ensure_model, shares_of
 from ._grid import DEPTHS, Design, child_seed
 from ._reads import Saturation
+from ._words import text_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Library:
             return cls(n_cells, depth * fitted, depth, design["reads_per_cell"])
         if counts / fitted >= curve.most_depth:
             raise ValueError(
-                f"{counts:,.0f} UMIs a cell were asked for, but by the pilot's saturation these cells have only "
+                f"{text_of(counts)} UMIs a cell were asked for, but by the pilot's saturation these cells have only "
                 f"{curve.most_depth * fitted:,.0f} molecules; ask for fewer, or give reads_per_cell"
             )
         return cls(n_cells, counts, counts / fitted, curve.reads(counts / fitted, size))

@@ -25,7 +25,7 @@ AXES = {
 def text_of(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, Real):
         return str(value)
-    return f"{float(value):,.0f}" if abs(float(value)) >= 999.5 else f"{float(value):.3g}"
+    return f"{float(value):,.0f}" if 999.5 <= abs(float(value)) < 1e15 else f"{float(value):.3g}"
 
 
 def phrase(row: "pd.Series[Any]", columns: Iterable[str]) -> str:

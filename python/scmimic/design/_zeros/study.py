@@ -16,12 +16,12 @@ from ..._labels import LabelData
 from ..._model import Model
 from ..._zeros import Scheme
 from .._analyses import Choice, Choices, chosen, name_of, only
-from .._cell_types import circularity, ensure_several, pair_of
+from .._cell_types import circularity, ensure_several, pair_of, shares_of
 from .._clustering import clusterings_of
 from .._de.tests import BUILT_IN, Test
 from .._experiment import Experiment
 from .._goal import Goal
-from .._grid import Numbers, values_of
+from .._grid import Design, Numbers, values_of
 from .._library import describe_sample
 from .._loop import Loop, LoopOptions
 from .._metrics import ZEROS
@@ -83,7 +83,7 @@ def zeros(
     Returns
     -------
     A study by `scheme`, `proportion` and `method`, with `ari`, `ami`, `silhouette`, the `precision`, `recall` and `f1`
-    of DE at an FDR of 5%, the `zero_share` after masking, and `ranks`.
+    of DE at an FDR of 5%, the `zero_share` after masking, and `ranks`. Its `truth` has `is_de` by gene.
     """
     options = LoopOptions.of(replicates, rng, n_threads, executor, checkpoint)
     designs = _masks(scheme, proportion)
@@ -111,11 +111,16 @@ def zeros(
     else:
         cells = Cells({None: (data, None)}, tasks.calls(data.X, data, 0))
         notes += ("The true genes are those found before masking, which favours the observed counts.",)
+    if test is not None and not cells.is_de.any():
+        raise ValueError(f"no gene differs between {listing(pair)}; name other groups, or leave out DE with test=None")
     settings = {"tasks": [name_of(one) if callable(one) else one for one in (tasks.cluster, tasks.embed, test, pair)]}
     experiment = Experiment(methods, tasks.score, Cells.masked, None, visible=(), settings=settings)
     subtitle = "" if test is None else f"{cells.is_de.sum():,} true DE genes between {pair[0]} and {pair[1]}"
     goal = Goal("What zeros do", subtitle, ZEROS, notes=notes, warn=_false_calls)
-    return ZerosStudy(Loop(cells, designs, experiment, goal, options).run())._warned()
+    study = ZerosStudy(Loop(cells, designs, experiment, goal, options).run())
+    if test is not None:
+        study.truth = pd.DataFrame({"is_de": cells.is_de}, data.genes if isinstance(data, Model) else data.var_names)
+    return study._warned()
 
 
 def _masks(scheme: Any, proportion: Numbers) -> list[dict[str, Any]]:
@@ -131,7 +136,9 @@ def _simulated(model: Model, tasks: Tasks, n_cells: int, n_de_genes: int | None)
     """The DE truth changes the two types, so as in the paper that task has cells of its own."""
     describe_sample(model, {"n_cells": n_cells})
     model = model.without_zero_inflation()
-    sources: dict[str | None, tuple[Any, int]] = {TYPES: (model, n_cells)} if tasks.cluster or tasks.embed else {}
+    sources: dict[str | None, tuple[Any, Design]] = (
+        {TYPES: (model, {"n_cells": n_cells})} if tasks.cluster or tasks.embed else {}
+    )
     if tasks.test is None:
         return Cells(sources, np.zeros(len(model.genes), bool))
     compared = model.subset(cell_types=tasks.groups)
@@ -140,12 +147,10 @@ def _simulated(model: Model, tasks: Tasks, n_cells: int, n_de_genes: int | None)
         n_de_genes = min(1_500, math.ceil(expressed / 4))
     elif whole_number("n_de_genes", n_de_genes, minimum=1) > expressed:
         raise ValueError(f"n_de_genes is {n_de_genes:,}, but the groups express only {expressed:,} genes; lower it")
-    # The types have their own shares of each condition, batch, donor and lineage, whose effects would make null
-    # genes differ. Taking one effect away can take others with it.
-    for effect in model.effects:
-        compared = compared.without(effect) if effect in compared.effects else compared
     compared = compared.with_top_differences(*tasks.groups, n_genes=n_de_genes)
-    sources[GROUPS] = compared, math.ceil(n_cells * model.summary()["share"][tasks.groups].sum())
+    # Stated shares hold in every condition, batch, donor and lineage, whose effects would else make null genes differ.
+    n_compared = math.ceil(n_cells * model.summary()["share"][tasks.groups].sum())
+    sources[GROUPS] = compared, {"n_cells": n_compared, "proportions": shares_of(compared)}
     return Cells(sources, np.not_equal(*_means(compared)))
 
 

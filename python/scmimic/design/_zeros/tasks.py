@@ -29,14 +29,14 @@ TYPES, GROUPS = "types", "groups"
 
 @dataclass(frozen=True)
 class Cells:
-    # By part: a model and the cells to draw, or real cells.
-    sources: Mapping[str | None, tuple[Any, int | None]]
+    # By part: a model and the sample to draw, or real cells.
+    sources: Mapping[str | None, tuple[Any, Design | None]]
     is_de: NDArray[np.bool_]
 
     def masked(self, design: Design, seed: int) -> AnnData:
         """Without the genes that no cell expresses and no test should find, which imputers would store densely."""
-        source, n_cells = self.sources[part := design.get("part")]
-        adata = source if n_cells is None else simulate_sample(source, {"n_cells": n_cells}, seed)
+        source, sample = self.sources[part := design.get("part")]
+        adata = source if sample is None else simulate_sample(source, sample, seed)
         kept = self.is_de | (adata.X.getnnz(axis=0) > 0)
         counts = adata.X[:, kept]
         if (scheme := design["scheme"]) != UNMASKED:
