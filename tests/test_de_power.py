@@ -196,6 +196,24 @@ def test_the_command_line_gives_the_same_study(factor_model, tmp_path):
     assert "no cell type 'DC'" in refused.output
 
 
+def test_a_target_that_no_score_can_have_is_refused(factor_model, tmp_path):
+    with pytest.raises(ValueError, match=r"for 80%, give 0\.8"):
+        design.de_power(factor_model, n_cells=5, replicates=1, **TYPES).smallest("f1", 80)
+    factor_model.save(path := tmp_path / "model")
+    words = f"design de {path} --groups B NK --n-cells 9 --target 80 --checkpoint {tmp_path / 'work'}"
+    assert "F1 lies from 0 to 1" in CliRunner().invoke(main, words).output
+    assert not (tmp_path / "work").exists()
+
+
+def test_a_thin_pilot_and_a_shallow_design_are_pointed_out(pilot):
+    cells = pilot[:100]
+    model = scmimic.fit(cells, cell_type="cell_type", donor=np.arange(100) % 2, rng=0)
+    notes = "".join(design.de_power(model, n_cells=90, pooled=True, counts_per_cell=20, replicates=1, **TYPES).notes)
+    assert f"only {(cells.obs['cell_type'] == 'NK').sum()} cells of NK" in notes
+    assert "learnt from only 2" in notes
+    assert "type is taken to be known" in notes
+
+
 def test_pilot_differences_recover_real_changes_and_not_noise():
     rng = np.random.default_rng(0)
     changes = np.where(rng.random(2_000) < 0.1, rng.choice([-1.5, 1.5], 2_000), 0)

@@ -54,6 +54,7 @@ def test_a_score_on_clusters_is_called_circular(model, pilot):
         return " ".join(design.clustering(model, n_cells=30, replicates=1, **options).notes)
 
     assert "If the pilot's labels came from clustering" in notes(model)
+    assert 'without("batch")' in notes(model.with_batches(2, log2_sd=0.3, rng=0))
     assert "circular" not in notes(model, labels_from_clustering=False)
     assert "so the score is circular" in notes(scmimic.fit(pilot, cell_type=pilot.obs["cell_type"].cat.codes))
 
@@ -189,6 +190,18 @@ def test_a_de_budget_pays_for_both_conditions_and_admits_a_target_out_of_reach(m
     assert study.answer().design is None
 
 
+def test_a_budget_passes_over_samples_too_small_to_hold_the_type(model):
+    goal = {"goal": "de", "groups": ("B", "NK"), "proportions": {"NK": 0.01}, "reads_per_cell": 2e3}
+    study = design.budget(model, **goal, **PRICES, budget=2_000, n_cells=[20, 50, 400], replicates=1, rng=0)
+    assert study.table["n_cells"].tolist() == [400]
+
+
+def test_a_de_budget_needs_no_cell_type_if_there_is_one(model):
+    options = {"log2_fold_change": 1, "log2_sd": 0.2, "n_cells": 50, "n_designs": 1, "replicates": 1, "rng": 0}
+    study = design.budget(model.subset(cell_types=["T"]), goal="de", **PRICES, budget=7_000, **options)
+    assert "3 donors in each condition" in study.recommendation
+
+
 @pytest.mark.parametrize(
     ("study", "options", "message"),
     [
@@ -204,6 +217,8 @@ def test_a_de_budget_pays_for_both_conditions_and_admits_a_target_out_of_reach(m
             "one value",
         ),
         (design.budget, {"goal": "clustering", **PRICES}, "give a budget"),
+        (design.budget, {"goal": "clustering", **PRICES, "target": 80}, "ARI lies from -1 to 1"),
+        (design.budget, {"goal": "clustering", **PRICES, "target": 0.8, "metric": "f1"}, "no score 'f1'"),
         (design.budget, {"goal": "clustering", **PRICES, "budget": 900}, "the cheapest costs 1,101"),
         (design.budget, {"goal": "clustering", **PRICES, "lane_price": -1, "budget": 900}, "lane_price"),
     ],
@@ -218,7 +233,7 @@ def test_bad_requests_are_refused(model, study, options, message):
     [
         ("clustering m --n-cells 60,120 --total-counts 2e4 --pilot p.h5ad", "On the real pilot"),
         ("rare-cells m --rare NK --share 0.01 --n-cells 200", "takes 1,568 cells"),
-        ("zeros m --scheme random_all --proportion 0.5 --n-cells 80 --n-de-genes 9", "9 true DE genes"),
+        ("zeros m --scheme random_all --proportion 0.5 --n-cells 80 --n-de-genes 9 --embed none", "9 true DE genes"),
         ("zeros p.h5ad --cell-type cell_type --scheme random_all --proportion 0.5", "found before masking"),
         (
             "budget m --goal rare_cells --rare NK --budget 2e3 --lane-price 900 --price-per-million-reads 3 "

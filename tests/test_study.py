@@ -170,6 +170,14 @@ def test_an_interrupted_study_keeps_its_work_and_resumes(model, study, tmp_path)
         design.run(model.without_correlation(), GRID, {"total": counting}, per_cell, checkpoint=path)
 
 
+def test_a_checkpoint_knows_the_settings_of_an_analysis(model, tmp_path):
+    options = {"groups": ("B", "NK"), "n_cells": 9, "replicates": 1, "checkpoint": tmp_path / "study.jsonl"}
+    first = design.de_power(model, test={"mine": "nb"}, **options)
+    assert design.de_power(model, test={"mine": "nb"}, **options).table.equals(first.table)
+    with pytest.raises(ValueError, match="another analysis"):
+        design.de_power(model, test={"mine": "hurdle"}, **options)
+
+
 def test_another_file_is_never_taken_for_a_checkpoint(model, tmp_path):
     (path := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(ValueError, match="not the checkpoint"):

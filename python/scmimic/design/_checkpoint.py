@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -29,7 +30,7 @@ class Checkpoint:
             "format": _FORMAT,
             "version": _core.__version__,
             "seed": seed,
-            "analysis": [[name, name_of(analysis)] for name, analysis in experiment.analyses.items()],
+            "analysis": [[name, _identity(analysis)] for name, analysis in experiment.analyses.items()],
             "setting": [name_of(experiment.simulate), name_of(experiment.score), experiment.settings],
             "model or truth": hashlib.sha256(pickled_source).hexdigest(),
         }
@@ -55,6 +56,14 @@ class Checkpoint:
     def add(self, task: Task, outcome: Outcome) -> None:
         with self._file.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps([*task, outcome]))
+
+
+def _identity(function: Any) -> list[Any]:
+    """Its name, and the plain settings that `partial` gave it."""
+    settings = {
+        name: value for name, value in getattr(function, "keywords", {}).items() if isinstance(value, str | Real)
+    }
+    return [repr(settings), *_identity(function.func)] if hasattr(function, "func") else [name_of(function)]
 
 
 def _header_of(file: Path) -> dict[str, Any]:

@@ -101,12 +101,22 @@ def clustering(
         "n_donors": n_donors,
         "log2_sd": log2_sd,
     }
-    notes = circularity(model.cell_types, labels_from_clustering)
+    notes = circularity(model.cell_types, labels_from_clustering) + uncorrected(model)
     if pilot is None:
         notes += ("Simulated cells can be easier or harder to cluster than real ones; give the pilot to compare.",)
     goal = Goal("Clustering accuracy", f"{len(model.cell_types)} cell types", CLUSTERING, notes=notes)
     real = None if pilot is None else labelled(pilot, cell_type, layer)
     return sample_study(model, grid, Experiment(methods, _score), goal, real, options)._warned()
+
+
+def uncorrected(model: Model) -> tuple[str, ...]:
+    """A note on the effects that can split a type into several clusters."""
+    return tuple(
+        f"The cells carry the model's {name} effect, which can split a type unless the analysis corrects it; "
+        f'model.without("{name}") takes it away.'
+        for name in model.effects
+        if name in ("condition", "de", "batch")
+    )
 
 
 def clusterings_of(cluster: Choices, n_types: int) -> dict[str, Analysis]:

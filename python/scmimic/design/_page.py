@@ -33,9 +33,10 @@ def _curves(study: "Study") -> list[Section]:
     at = f", at {phrase(pd.Series(defaults), list(defaults))}" if defaults else ""
     caption = f"Means over the replicates, with 95% confidence intervals{at}."
     sections = [Section("Scores", [caption, Picture(study.plot(), "The scores of each design")])]
-    for name in study.breakdowns:
-        title = study._goal.breakdowns[name].title
-        sections.append(Section(title, [Picture(study.plot(x=name), title)]))
+    for name, table in study.breakdowns.items():
+        if table[name].nunique() > 1:
+            title = study._goal.breakdowns[name].title
+            sections.append(Section(title, [Picture(study.plot(x=name), title)]))
     return sections
 
 

@@ -35,7 +35,7 @@ def curves(study: "Study", metrics: list[str], x: str | None, where: dict[str, A
         raise KeyError(f"x must be one of {listing([*columns, *study.breakdowns])}, not {x!r}")
     # An axis that x determines, such as a depth that goes with each number of cells, makes no lines of its own.
     lines = [name for name in [goal.analysis, *axes] if rows.groupby(x)[name].nunique(dropna=False).max() > 1]
-    n_columns = min(len(metrics), 3)
+    n_columns = 2 if len(metrics) == 4 else min(len(metrics), 3)
     with style.panels(-(-len(metrics) // n_columns), n_columns, height=2.7) as (figure, grid):
         for panel, metric in zip(grid.flat, metrics, strict=False):
             about = goal.about(metric)

@@ -11,10 +11,13 @@ from .._goal import Goal
 from .._metrics import DE
 from .._words import phrase, text_of
 from .comparison import Comparison
+from .pilot import pilot_donors
 from .scores import BREAKDOWNS
 
 # Below this multiple of the pilot's depth, the labels that the pilot gave are no longer sure to be found.
 _SHALLOW = 1 / 3
+# A variance between fewer donors than this can be wrong several times over.
+_FEW_DONORS = 4
 
 
 def goal_of(comparison: Comparison, truth: pd.DataFrame, fdrs: list[float], is_from_pilot: bool) -> Goal:
@@ -35,6 +38,12 @@ def goal_of(comparison: Comparison, truth: pd.DataFrame, fdrs: list[float], is_f
         notes.append("No gene was planted, so recall is undefined and every call is false; state log2_fold_change.")
     elif is_from_pilot:
         notes.append("The true genes are those that the pilot shows clearly; smaller changes are harder to find.")
+    n_donors = pilot_donors(comparison.pilot, in_a_condition=True)
+    if n_donors is not None and n_donors < _FEW_DONORS and "log2_sd" not in comparison.donors:
+        notes.append(
+            f"How much donors vary was learnt from only {n_donors} in a condition; "
+            "state log2_sd, and response_sd if they are paired, to see how much the answer depends on it."
+        )
     return Goal(
         title="Power to find differentially expressed genes",
         subtitle=f"{subject}. {n_true:,} of {(truth['expression'] > 0).sum():,} expressed genes are truly DE",

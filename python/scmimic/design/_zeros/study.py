@@ -17,7 +17,7 @@ from ..._model import Model
 from ..._zeros import Scheme
 from .._analyses import Choice, Choices, chosen, name_of, only
 from .._cell_types import circularity, ensure_several, pair_of, shares_of
-from .._clustering import clusterings_of
+from .._clustering import clusterings_of, uncorrected
 from .._de.tests import BUILT_IN, Test
 from .._experiment import Experiment
 from .._goal import Goal
@@ -103,6 +103,7 @@ def zeros(
     if isinstance(data, Model):
         n_cells = whole_number("n_cells", int(sizes.sum()) if n_cells is None else n_cells, minimum=1)
         cells = _simulated(data, tasks, n_cells, n_de_genes)
+        notes += uncorrected(data) if TYPES in cells.sources else ()
         designs = [{**design, "part": part} for design in designs for part in cells.sources]
     elif n_cells is not None or n_de_genes is not None:
         raise ValueError("n_cells and n_de_genes go with a model; real data are used whole")
