@@ -52,7 +52,6 @@ def test_clusterings_find_the_types_and_leave_the_counts(planted, cluster):
 
 
 @pytest.mark.parametrize("name", ["pca", "ica", "tsne", "umap"])
-@pytest.mark.filterwarnings("ignore:compatibility_layout")
 def test_embeddings_part_the_types(planted, name):
     adata, labels, _ = planted
     assert silhouette_score(getattr(analyses, f"{name}_embedding")(adata[:120]), labels[:120]) > 0.5

@@ -55,6 +55,7 @@ def test_a_score_on_clusters_is_called_circular(model, pilot):
 
     assert "If the pilot's labels came from clustering" in notes(model)
     assert 'without("batch")' in notes(model.with_batches(2, log2_sd=0.3, rng=0))
+    assert "finds 30 clusters for 3 types" in notes(model, cluster=lambda adata: np.arange(adata.n_obs))
     assert "circular" not in notes(model, labels_from_clustering=False)
     assert "so the score is circular" in notes(scmimic.fit(pilot, cell_type=pilot.obs["cell_type"].cat.codes))
 
@@ -123,7 +124,7 @@ def test_random_masks_do_more_harm_and_inputs_are_ranked(model, tmp_path):
     )
     assert study.ranks.loc[("DE", "none", 0)].to_dict() == {"observed": 1.5, "halved": 1.5, "noise": 3}
     study.to_html(tmp_path / "report.html")
-    assert "For DE F1, the best method is observed" in (tmp_path / "report.html").read_text()
+    assert "For DE F1, no method leads (mean ranks: observed 1.5, halved 1.5" in (tmp_path / "report.html").read_text()
 
 
 def test_real_counts_go_through_the_outside_program_of_the_docs(pilot, tmp_path):
@@ -196,10 +197,12 @@ def test_a_budget_passes_over_samples_too_small_to_hold_the_type(model):
     assert study.table["n_cells"].tolist() == [400]
 
 
-def test_a_de_budget_needs_no_cell_type_if_there_is_one(model):
+def test_a_de_budget_needs_no_cell_type_if_there_is_one(model, tmp_path):
     options = {"log2_fold_change": 1, "log2_sd": 0.2, "n_cells": 50, "n_designs": 1, "replicates": 1, "rng": 0}
     study = design.budget(model.subset(cell_types=["T"]), goal="de", **PRICES, budget=7_000, **options)
     assert "3 donors in each condition" in study.recommendation
+    study.to_html(tmp_path / "report.html")
+    assert f"{study.best()['cost']:,.0f}</t" in (tmp_path / "report.html").read_text().partition("designs in full")[0]
 
 
 @pytest.mark.parametrize(

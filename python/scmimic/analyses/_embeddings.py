@@ -1,6 +1,7 @@
 """Cells as points in a plane. All start from the principal components of the variable genes."""
 
 import threading
+import warnings
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,8 @@ def umap_embedding(adata: AnnData) -> NDArray[Any]:
     umap = import_extra("umap", "scanpy").UMAP(
         n_neighbors=min(30, adata.n_obs - 1), min_dist=0.3, metric="cosine", random_state=seed_in(adata), n_jobs=1
     )
-    with _NUMBA:
+    # umap-learn 0.6 announces a new default on every call.
+    with _NUMBA, warnings.catch_warnings(action="ignore", category=FutureWarning):
         return np.asarray(umap.fit_transform(points))
 
 

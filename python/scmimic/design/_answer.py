@@ -81,8 +81,7 @@ def doubts(rows: pd.DataFrame, goal: Goal) -> Iterator[str]:
             f"A depth of {text_of(deepest)} times the pilot's lies far beyond what it shows: the genes that the pilot "
             "missed stay silent, and a real library may not have so many molecules."
         )
-    if goal.warn:
-        yield from goal.warn(rows)
+    yield from goal.warn(rows)
 
 
 def unsettled(row: "pd.Series[Any]", metric: str, target: float | None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """How many cells and reads it takes to tell the cell types apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,9 +24,12 @@ from ._grid import Numbers, Proportions, WholeNumbers
 from ._loop import LoopOptions
 from ._metrics import CLUSTERING
 from ._sample import labelled, sample_study
+from ._words import phrase, text_of
 
 # The silhouette takes time in the square of the cells.
 _SILHOUETTE_SAMPLE = 5_000
+# With this many clusters to a type, the scores fall mostly because types are split.
+_SPLITTING = 1.5
 
 
 def clustering(
@@ -84,9 +87,10 @@ def clustering(
     options = LoopOptions.of(replicates, rng, n_threads, executor, checkpoint)
     ensure_model(model)
     ensure_several(model.cell_types)
+    n_types = len(model.cell_types)
     if cluster is None and embed is None:
         cluster = "graph"
-    clusterings = {} if cluster is None else clusterings_of(cluster, len(model.cell_types))
+    clusterings = {} if cluster is None else clusterings_of(cluster, n_types)
     embeddings = {} if embed is None else chosen("embed", embed)
     if both := clusterings.keys() & embeddings.keys():
         raise ValueError(f"cluster and embed both have {listing(both)}; pass dicts that name them apart")
@@ -103,8 +107,10 @@ def clustering(
     }
     notes = circularity(model.cell_types, labels_from_clustering) + uncorrected(model)
     if pilot is None:
-        notes += ("Simulated cells can be easier or harder to cluster than real ones; give the pilot to compare.",)
-    goal = Goal("Clustering accuracy", f"{len(model.cell_types)} cell types", CLUSTERING, notes=notes)
+        notes += ("Simulated cells can be easier or harder to cluster than real ones; pilot= compares them.",)
+    goal = Goal(
+        "Clustering accuracy", f"{n_types} cell types", CLUSTERING, notes=notes, explain=partial(_splits, n_types)
+    )
     real = None if pilot is None else labelled(pilot, cell_type, layer)
     return sample_study(model, grid, Experiment(methods, _score), goal, real, options)._warned()
 
@@ -117,6 +123,16 @@ def uncorrected(model: Model) -> tuple[str, ...]:
         for name in model.effects
         if name in ("condition", "de", "batch")
     )
+
+
+def _splits(n_types: int, table: pd.DataFrame) -> Iterator[str]:
+    if "n_clusters" in table and table["n_clusters"].max() >= _SPLITTING * n_types:
+        row = table.iloc[table["n_clusters"].argmax()]
+        yield (
+            f"With {phrase(row, ['n_cells'])}, {row['method']} finds {text_of(row['n_clusters'])} clusters for "
+            f"{n_types} types. ARI and AMI count a split type as an error, so they can favour fewer cells than a "
+            "coarser clustering would."
+        )
 
 
 def clusterings_of(cluster: Choices, n_types: int) -> dict[str, Analysis]:

@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from ._metrics import Metric
+
+_Remarks: TypeAlias = Callable[[pd.DataFrame], Iterable[str]]
+
+
+def _nothing(_: pd.DataFrame) -> Iterable[str]:
+    return ()
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,10 @@ class Goal:
     keys: Mapping[str, Any] = field(default_factory=dict)
     # A row of scores that has one of these columns goes into that breakdown, and not into the main table.
     breakdowns: Mapping[str, Breakdown] = field(default_factory=dict)
-    # What a reader must know about any answer, and what about given rows of the table.
+    # What a reader must know: about any answer, about the chosen rows, and about the table as a whole.
     notes: tuple[str, ...] = ()
-    warn: Callable[[pd.DataFrame], Iterable[str]] | None = None
+    warn: _Remarks = _nothing
+    explain: _Remarks = _nothing
     # Scores that are not in `metrics`, and should be small.
     lower_is_better: tuple[str, ...] = ()
 

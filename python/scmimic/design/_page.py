@@ -42,7 +42,8 @@ def _curves(study: "Study") -> list[Section]:
 
 def _table(study: "Study") -> list[Block]:
     goal, scores, table = study._goal, study._scores, study.table
-    labels = [*scores.axes, goal.analysis, *scores.keys]
+    costs = [name for name in scores.design_columns if name == "cost" and name not in scores.axes]
+    table, labels = table.sort_values(costs, kind="stable"), [*scores.axes, *costs, goal.analysis, *scores.keys]
 
     def score(row: "pd.Series[float]", name: str) -> str:
         if pd.isna(row[name]):

@@ -167,7 +167,7 @@ class Study:
 
     @property
     def _general_notes(self) -> list[str]:
-        return [*self.problems, *self._goal.notes, _PROTOCOL]
+        return [*self.problems, *self._goal.explain(self.table), *self._goal.notes, _PROTOCOL]
 
     def _warned(self) -> Self:
         """The last step of a public call."""

@@ -100,10 +100,11 @@ class ZerosStudy(Study):
         order = ", ".join(f"{name} {rank:.1f}" for name, rank in ranks.items())
         means = self._means(metric, where)[best].groupby("scheme", sort=False).mean()
         by_scheme = ", ".join(f"{name} {text_of(mean)}" for name, mean in means.sort_values(ascending=False).items())
+        verdict = "no method leads" if ranks.duplicated(keep=False).iloc[0] else f"the best method is {best}"
         return Answer(
-            f"For {label}, the best method is {best} (mean ranks: {order}).",
+            f"For {label}, {verdict} (mean ranks: {order}).",
             select(self.table, {**where, "method": best}).iloc[0],
-            [f"Its mean {label} by scheme: {by_scheme}."],
+            [f"Mean {label} of {best} by scheme: {by_scheme}."],
         )
 
     def _answers(self, metric: str | None, target: float | None) -> tuple[list[Answer], list[str]]:
