@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import pickle
-from os import PathLike
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from .. import _core
-from .._files import naming, replacing
-from ._experiment import Experiment, Outcome, name_of
+from .._files import AnyPath, naming, replacing
+from ._analyses import name_of
+from ._experiment import Experiment, Outcome
 
 # The key of a design, and the number of a replicate.
 Task: TypeAlias = tuple[str, int]
@@ -17,22 +17,22 @@ Task: TypeAlias = tuple[str, int]
 _FORMAT = "scmimic study"
 
 
-def seed_in(path: str | PathLike[str]) -> int | None:
+def seed_in(path: AnyPath) -> int | None:
     """The seed of the study that a file holds, if it exists."""
     with naming(path) as file:
         return int(_header_of(file)["seed"]) if file.exists() else None
 
 
 class Checkpoint:
-    def __init__(self, path: str | PathLike[str], source: Any, experiment: Experiment, seed: int) -> None:
+    def __init__(self, path: AnyPath, pickled_source: bytes, experiment: Experiment, seed: int) -> None:
         self._file = Path(path).expanduser()
         header = {
             "format": _FORMAT,
             "version": _core.__version__,
             "seed": seed,
-            "analysis": [[name, name_of(analysis)] for name, analysis in experiment.analyses.items()],
+            "analysis": [[name, _identity(analysis)] for name, analysis in experiment.analyses.items()],
             "setting": [name_of(experiment.simulate), name_of(experiment.score), experiment.settings],
-            "model or truth": hashlib.sha256(pickle.dumps(source)).hexdigest(),
+            "model or truth": hashlib.sha256(pickled_source).hexdigest(),
         }
         if not self._file.exists():
             with replacing(path) as draft:
@@ -56,6 +56,14 @@ class Checkpoint:
     def add(self, task: Task, outcome: Outcome) -> None:
         with self._file.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps([*task, outcome]))
+
+
+def _identity(function: Any) -> list[Any]:
+    """Its name, and the plain settings that `partial` gave it."""
+    settings = {
+        name: value for name, value in getattr(function, "keywords", {}).items() if isinstance(value, str | Real)
+    }
+    return [repr(settings), *_identity(function.func)] if hasattr(function, "func") else [name_of(function)]
 
 
 def _header_of(file: Path) -> dict[str, Any]:

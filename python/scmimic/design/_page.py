@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .._report.page import Block, Fold, Page, Picture, Section, Table, Verdict
-from ._answer import phrase
-from ._grid import text_of
+from ._words import phrase, text_of
 
 if TYPE_CHECKING:
     from ._study import Study
@@ -28,21 +27,23 @@ def page_of(study: "Study", metric: str | None, target: float | None) -> Page:
 
 
 def _curves(study: "Study") -> list[Section]:
-    if not study._scores.metrics or not study._scores.axes:
+    if not study._scores.metrics:
         return []
     defaults = study._defaults()
     at = f", at {phrase(pd.Series(defaults), list(defaults))}" if defaults else ""
     caption = f"Means over the replicates, with 95% confidence intervals{at}."
     sections = [Section("Scores", [caption, Picture(study.plot(), "The scores of each design")])]
-    for name in study.breakdowns:
-        title = study._goal.breakdowns[name].title
-        sections.append(Section(title, [Picture(study.plot(x=name), title)]))
+    for name, table in study.breakdowns.items():
+        if table[name].nunique() > 1:
+            title = study._goal.breakdowns[name].title
+            sections.append(Section(title, [Picture(study.plot(x=name), title)]))
     return sections
 
 
 def _table(study: "Study") -> list[Block]:
     goal, scores, table = study._goal, study._scores, study.table
-    labels = [*scores.axes, goal.analysis, *scores.keys]
+    costs = [name for name in scores.design_columns if name == "cost" and name not in scores.axes]
+    table, labels = table.sort_values(costs, kind="stable"), [*scores.axes, *costs, goal.analysis, *scores.keys]
 
     def score(row: "pd.Series[float]", name: str) -> str:
         if pd.isna(row[name]):
