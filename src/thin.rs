@@ -15,7 +15,7 @@ const MAX_TOSSES: u32 = 24;
 /// Keeps each counted molecule with the chance `fraction`.
 pub fn thin(rows: Rows<'_>, fraction: f64, seed: u64, control: &Control) -> Result<Csr> {
     let coin = Bernoulli::new(fraction).map_err(|_| {
-        Error::Invalid(format!("fraction must lie between 0 and 1, not {fraction}; to gain depth, fit and simulate"))
+        Error::Invalid(format!("fraction must lie between 0 and 1, not {fraction:?}; to gain depth, fit and simulate"))
     })?;
     let kept = |count: u32, stream: &mut Stream| match count {
         ..=MAX_TOSSES => (0..count).map(|_| u32::from(coin.sample(stream))).sum(),

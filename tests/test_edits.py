@@ -277,3 +277,24 @@ def test_genes_of_one_name_are_meant_in_turn(pilot, method):
 def test_a_misspelt_column_of_marginals_is_refused(model):
     with pytest.raises(KeyError, match="no column 'Cell Type'"):
         model.with_marginals(pd.DataFrame({"gene": ["g5"], "Cell Type": "B", "mean": 2.0}))
+
+
+def test_random_edits_record_the_seeds_that_repeat_them(model):
+    edited = model.with_batches(2, log2_sd=0.2).with_de(fraction=0.5, log2_fold_change=0.2, balance=False)
+    (first, batch_seed), (second, de_seed) = edited.edit_seeds
+    assert (model.edit_seeds, first, second) == ([], "with_batches", "with_de")
+    batches = model.with_batches(2, log2_sd=0.2, rng=batch_seed)
+    assert batches.with_de(fraction=0.5, log2_fold_change=0.2, balance=False, rng=de_seed) == edited
+
+
+def test_unpaired_donors_vary_as_much_as_the_samples_of_paired_ones(model):
+    paired = model.with_donors(2, log2_sd=0.3, response_sd=0.4 * np.sqrt(2), rng=0)
+    unpaired = paired.with_donors(400, paired=False, rng=0)
+    assert unpaired.effect("donor", "B").iloc[5:30].std(axis=1).mean() == pytest.approx(0.5, rel=0.1)
+
+
+def test_top_differences_spread_both_types_alike_over_the_samples(model):
+    uneven = model.with_batches(2, log2_sd=0.5, proportions=[[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], rng=0)
+    obs = uneven.with_top_differences("B", "T", n_genes=5).simulate(4_000, exact_shares=True, rng=0).obs
+    in_first = (obs["batch"] == "batch_1").groupby(obs["cell_type"], observed=True).mean()
+    assert in_first[["B", "NK", "T"]].tolist() == pytest.approx([0.875, 0.5, 0.875], abs=0.002)

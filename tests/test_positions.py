@@ -288,9 +288,13 @@ def test_morans_i_is_that_of_the_weight_matrix():
 def test_evaluation_notices_lost_patterns(real, fitted, space, request, tmp_path):
     real, model = request.getfixturevalue(real)[::2, :12], request.getfixturevalue(fitted)
     model = model.subset(genes=real.var_names)
-    cells = {"kept": model.simulate(800, rng=0), "lost": model.without(space).simulate(800, rng=0)}
-    result = scmimic.evaluate(real, cells, pseudotime="dpt" if space == "pseudotime" else None, rng=0)
-    scores = result.positions.set_index(["metric", "method"])
+    models = {"kept": model, "lost": model.without(space)}
+    along = {"pseudotime": "dpt"} if space == "pseudotime" else {}
+    # The error of one sample varies two-fold.
+    samples = ({name: each.simulate(800, rng=seed) for name, each in models.items()} for seed in range(3))
+    results = [scmimic.evaluate(real, sample, rng=0, **along) for sample in samples]
+    result = results[0]
+    scores = pd.concat(each.positions for each in results).groupby(["metric", "method"]).mean(numeric_only=True)
     assert scores["value"]["correlation", "kept"] > 0.9
     assert scores["value"]["rmse", "lost"] > 2 * scores["value"]["rmse", "kept"]
     assert result.plot("positions").axes

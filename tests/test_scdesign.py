@@ -118,7 +118,7 @@ def test_new_genes_are_distributed_like_the_real_ones(fitted):
     assert stats.kstest(new["mu"], stats.gamma(mean**2 / variance, scale=variance / mean).cdf).pvalue > 0.001
     assert new["sigma"].isin(real["sigma"]).all()
     assert new["mu"].corr(new["dropout_rate"]) < -0.9
-    assert model.simulate(10, rng=0).var_names[-1] == "gene5000"
+    assert model.simulate(10, rng=0).var_names[-1] == "gene_5000"
     assert len(fitted.with_new_genes().genes) == 300
 
 
@@ -140,9 +140,9 @@ def test_a_path_changes_the_genes_that_it_says(fitted, tmp_path):
     assert ((truth > 0).sum().tolist(), (truth < 0).sum().tolist()) == ([30, 30], [15, 15])
     assert np.all((truth == 0) | ((truth.abs() >= 1) & (truth.abs() <= 2)))
     observed = np.log2(sim.to_df().groupby(sim.obs["state"], observed=True).mean()).diff().T
-    np.testing.assert_allclose(observed[["state2", "state3"]], truth, atol=0.2)
+    np.testing.assert_allclose(observed[["state_2", "state_3"]], truth, atol=0.2)
 
-    separate = model.simulate_separately({"state1": 20, "state3": 50}, total_counts=1e6, by="state")
+    separate = model.simulate_separately({"state_1": 20, "state_3": 50}, total_counts=1e6, by="state")
     assert separate.to_df().sum(axis=1).groupby(separate.obs["state"], observed=True).sum().tolist() == [1e6, 1e6]
     assert separate.varm["path_log2_fold_change"].equals(truth)
 

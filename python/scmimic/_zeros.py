@@ -6,7 +6,7 @@ from anndata import AnnData
 
 from . import _core
 from ._arguments import Rng, number, one_of, seed_of
-from ._choices import Scheme as Scheme
+from ._choices import Scheme
 from ._counts import CountData, Counts
 from ._derived import with_counts
 from ._rows import Rows

@@ -14,7 +14,7 @@ use crate::{Control, Result};
 pub fn lisi(points: &[[f64; 2]], labels: &[u32], perplexity: f64, control: &Control) -> Result<Vec<f64>> {
     ensure!(points.len() == labels.len() && points.len() > 1, "LISI needs two or more points, each with a label");
     ensure!(points.as_flattened().iter().all(|x| x.abs() < 1e100), "LISI needs finite coordinates");
-    ensure!(perplexity >= 1.0, "the perplexity must be at least 1, not {perplexity}");
+    ensure!(perplexity >= 1.0, "the perplexity must be at least 1, not {perplexity:?}");
     let n_neighbours = ((3.0 * perplexity) as usize).min(points.len()) - 1;
     let mut sorted: Vec<(usize, [f64; 2])> = points.iter().copied().enumerate().collect();
     sorted.sort_by(|(_, a), (_, b)| a[0].total_cmp(&b[0]));

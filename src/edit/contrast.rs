@@ -1,14 +1,15 @@
 //! The zeros paper's truth between two real types: keep their largest differences and make the rest equal.
 
 use crate::error::ensure;
-use crate::model::CellType;
+use crate::model::{CellType, Parameters};
 use crate::{MAX_THETA, Marginal, Model, Result};
 
 impl Model {
     /// Keeps the `n_genes` largest differences in mean between two types, after scaling both to one depth.
     ///
     /// Every other gene gets the same marginal in both. So that these stay null after normalisation, the kept genes
-    /// have the same total in both types, and `other` takes the cell sizes, copula and effects of `reference`.
+    /// have the same total in both types, and `other` takes the cell sizes, copula and effects of `reference`,
+    /// and is spread over the samples as that is.
     pub fn with_top_differences(&self, reference: &str, other: &str, n_genes: usize) -> Result<Self> {
         let indices = self.cell_type_indices(&[reference.into(), other.into()])?;
         ensure!(
@@ -48,9 +49,30 @@ impl Model {
             for (side, &index) in indices.iter().enumerate() {
                 model.set_marginals(index, pairs.iter().map(|(gene, pair)| (*gene, pair[side])));
             }
+            model.spread_like(second, first);
             model.contrast = Some([reference.into(), other.into()]);
             Ok(())
         })
+    }
+}
+
+impl Parameters {
+    /// Gives a type the shares of the samples that another has. Both keep their shares of all cells.
+    fn spread_like(&mut self, cell_type: usize, other: usize) {
+        let shares = self.type_shares();
+        if shares[other] == 0.0 {
+            return;
+        }
+        for sample in &mut self.samples {
+            sample.composition[cell_type] = sample.composition[other] * shares[cell_type] / shares[other];
+            let total: f64 = sample.composition.iter().sum();
+            sample.share *= total;
+            if total > 0.0 {
+                sample.composition.iter_mut().for_each(|share| *share /= total);
+            } else {
+                sample.composition[cell_type] = 1.0;
+            }
+        }
     }
 }
 

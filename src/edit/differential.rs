@@ -47,7 +47,7 @@ impl Model {
             Some(names) => self.cell_type_indices(names)?,
             None => (0..self.cell_types.len()).collect(),
         };
-        self.edit(|model| {
+        self.random_edit("with_de", options.seed, |model| {
             let mut effect = model.take_planted_effect()?;
             let mut stream = Streams::new(options.seed, "planted genes").stream(0);
             let are_drawn = matches!(options.genes, DeGenes::Fraction(_));
@@ -158,11 +158,11 @@ impl Parameters {
             DeGenes::Given(given) => given.iter().copied().unzip(),
             DeGenes::Named(genes) => (genes.clone(), draw_changes(genes.len(), options, stream)?),
             DeGenes::Fraction(fraction) => {
-                ensure!((0.0..=1.0).contains(fraction), "fraction must lie from 0 to 1, not {fraction}");
+                ensure!((0.0..=1.0).contains(fraction), "fraction must lie from 0 to 1, not {fraction:?}");
                 let n = (fraction * is_expressed.iter().filter(|&&is| is).count() as f64).round() as usize;
                 let mut free: Vec<usize> =
                     (0..self.genes.len()).filter(|&at| is_expressed[at] && is_null[at]).collect();
-                ensure!(n > 0 || *fraction == 0.0, "a fraction of {fraction} is less than one gene");
+                ensure!(n > 0 || *fraction == 0.0, "a fraction of {fraction:?} is less than one gene");
                 ensure!(n <= free.len(), "this fraction is {n} genes, but only {} are still null", free.len());
                 free.shuffle(stream);
                 free.truncate(n);
@@ -174,7 +174,7 @@ impl Parameters {
             let name = &self.genes[gene];
             ensure!(
                 change.abs() <= MAX_LOG2_FOLD_CHANGE,
-                "the log2 fold change of {name:?} must lie within ±{MAX_LOG2_FOLD_CHANGE}, not {change}"
+                "the log2 fold change of {name:?} must lie within ±{MAX_LOG2_FOLD_CHANGE}, not {change:?}"
             );
             // Clearing the flag also catches a gene that is named twice.
             ensure!(

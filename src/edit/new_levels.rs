@@ -61,7 +61,7 @@ impl Model {
             "depth must have a factor from 0.001 to 1000 for each of the {} batches, not {depths:?}",
             options.n_batches
         );
-        self.edit(|model| {
+        self.random_edit("with_batches", options.seed, |model| {
             model.remove_covariate(BATCH);
             let batch = model.add_covariate(batches, compositions.as_deref(), |_, _| true)?;
             model.draw_effect(BATCH, vec![batch], spread, &depths, options.seed)
@@ -72,11 +72,13 @@ impl Model {
     ///
     /// Paired donors need conditions, so a model without them gets "control" and "treated".
     pub fn with_donors(&self, options: &DonorOptions) -> Result<Self> {
-        let spread = match options.log2_sd {
-            Some(sd) => self.stated_spread(("log2_sd", sd), 0.0)?,
-            None => self.fitted_spread(DONOR).ok_or_else(|| no_spread(DONOR))?,
-        };
         let paired = options.paired.unwrap_or(self.effect(RESPONSE).is_ok() || options.response_sd.is_some());
+        let spread = match (options.log2_sd, self.fitted_spread(DONOR), self.fitted_spread(RESPONSE)) {
+            (Some(sd), ..) => self.stated_spread(("log2_sd", sd), 0.0)?,
+            // An unpaired donor's one sample still has a deviation of its own.
+            (None, Some(donor), Some(response)) if !paired => donor.plus(&response),
+            (None, donor, _) => donor.ok_or_else(|| no_spread(DONOR))?,
+        };
         ensure!(paired || options.response_sd.is_none(), "response_sd needs paired donors");
         // Each of a donor's samples gets a deviation of its own, and a fold change has two of them.
         let response = match options.response_sd {
@@ -87,7 +89,7 @@ impl Model {
         let donors = Covariate { concentration, ..numbered(DONOR, options.n_donors)? };
         let compositions = (self.stated_compositions(options.proportions.as_ref(), &donors)?)
             .or_else(|| Some(self.drawn_compositions(options.n_donors, concentration?, options.seed)));
-        self.edit(|model| {
+        self.random_edit("with_donors", options.seed, |model| {
             model.remove_covariate(DONOR);
             let condition = match model.covariate(CONDITION) {
                 None if paired => Some(model.add_conditions()?),
@@ -137,7 +139,7 @@ impl Parameters {
     /// From standard deviations in log2 units: of the part that types share, and of each type's own.
     fn stated_spread(&self, (name, shared): (&str, f64), own: f64) -> Result<Spread> {
         for (name, sd) in [(name, shared), ("type_specific_sd", own)] {
-            ensure!((0.0..=MAX_LOG2_SD).contains(&sd), "{name} must lie from 0 to {MAX_LOG2_SD}, not {sd}");
+            ensure!((0.0..=MAX_LOG2_SD).contains(&sd), "{name} must lie from 0 to {MAX_LOG2_SD}, not {sd:?}");
         }
         let sd = shared.hypot(own);
         Ok(Spread {

@@ -31,7 +31,7 @@ impl Path {
         ensure!((2..=MAX_STATES).contains(&n_states), "n_states must lie from 2 to {MAX_STATES}, not {n_states}");
         ensure!(
             up >= 0.0 && down >= 0.0 && up + down <= 1.0,
-            "up and down are shares of the genes that add up to at most 1, not {up} and {down}"
+            "up and down are shares of the genes that add up to at most 1, not {up:?} and {down}"
         );
         ensure!(
             1.0 < low && low <= high && high.is_finite(),
@@ -75,8 +75,8 @@ impl Model {
                 changes.get(of.genes[row].index as usize, state)
             })
         };
-        self.edit(|model| {
-            let states = Covariate::new(STATE, (1..=path.n_states).map(|state| format!("state{state}")));
+        self.random_edit("with_path", seed, |model| {
+            let states = Covariate::new(STATE, (1..=path.n_states).map(|state| format!("state_{state}")));
             let covariates = vec![model.add_covariate(states, None, |_, _| true)?];
             let coefficients = self.cell_types.iter().map(of_type).collect();
             model.effects.push(Effect::new(STATE, covariates, coefficients));

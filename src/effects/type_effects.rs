@@ -140,6 +140,9 @@ impl<'a> TypeEffects<'a> {
 
     /// Each cell's size times the effects on a gene over their mean, and that mean. Nothing without effects.
     pub(crate) fn exposures(&self, gene: u32, sizes: &[f32]) -> Option<(Vec<f32>, f64)> {
+        if self.effects.is_empty() && self.curves.is_none() {
+            return None;
+        }
         let row = self.genes.binary_search(&gene).ok();
         let at_levels = self.at_levels(sizes, |effect, term| {
             effect.log_depths[term] + row.map_or(0.0, |row| effect.coefficients.get(row, term))

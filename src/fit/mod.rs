@@ -15,15 +15,33 @@ pub use options::{FitOptions, Method};
 pub use pilot::{Labels, Pilot};
 pub(crate) use survey::GeneTotal;
 
-use crate::counts::{Columns, RowBlocks};
+use crate::counts::{Columns, Csr, RowBlocks};
 use crate::effects::{self, Design, TypeEffects};
-use crate::error::ensure;
-use crate::model::{CellType, Parameters};
+use crate::mixture::Mixture;
+use crate::model::{CellType, Gene, Parameters};
 use crate::random::Streams;
 use crate::smooth::Goodness;
 use crate::{Control, Copula, Model, Result};
 use cells::TypeCells;
 use survey::Survey;
+
+/// What a method learns of one cell type.
+#[derive(Default)]
+struct Fitted {
+    genes: Vec<Gene>,
+    copula: Copula,
+    mixture: Option<Mixture>,
+}
+
+/// What is known after the first pass over the counts.
+struct Surveyed<'a> {
+    options: &'a FitOptions,
+    design: Design<'a>,
+    survey: Survey,
+    /// For each type: all its cells, and those that are gathered.
+    members: Vec<Vec<u32>>,
+    chosen: Vec<Vec<u32>>,
+}
 
 /// Learns a model from counts, which are read twice.
 ///
@@ -31,93 +49,100 @@ use survey::Survey;
 pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control: &Control) -> Result<Model> {
     options.validate()?;
     pilot.validate()?;
-    ensure!(
-        options.method != Method::Scdesign || pilot.conditions.is_none(),
-        "scDesign gives each state dropout rates of its own, so it takes no condition; make the conditions cell types"
-    );
-    ensure!(
-        pilot.positions.is_none() || options.method != Method::Scdesign,
-        "the method \"scdesign\" cannot learn positions; use \"factor\" or \"scdesign2\""
-    );
+    if options.method == Method::Scdesign {
+        scdesign::ensure_fits(pilot)?;
+    }
     let members = pilot.cell_types.members("cell type")?;
     let design = Design::new(pilot)?;
     control.install(|| {
         let survey = Survey::new(counts, pilot, control)?;
         let chosen = subsample::choose(&members, &survey, options);
         let gathered = subsample::gather(counts, pilot, &chosen, &survey, control)?;
-
         let n_seen: u64 = survey.totals.iter().map(|genes| genes.len() as u64).sum();
-        control.begin("Fitting effects", design.curve_rounds() * n_seen);
-        let arrange = |(cell_type, rows): (usize, crate::counts::Csr)| {
-            let columns = Columns::new(rows.rows(), control)?;
-            let (totals, chosen) = (&survey.totals[cell_type], &chosen[cell_type]);
-            let mut sizes = factor::relative_sizes(&survey.library_sizes_of(chosen));
-            let effects = TypeEffects::new(&design, chosen, &sizes, &columns, (&survey.totals, cell_type), control)?;
-            match options.method {
-                Method::Factor => {
-                    sizes.iter_mut().zip(effects.depths(&design, chosen)).for_each(|(size, depth)| *size /= depth)
-                }
-                Method::Scdesign2 | Method::Scdesign => {
-                    sizes = chosen.iter().map(|&cell| effects.usual_size(cell)).collect()
-                }
-            }
-            Ok(TypeCells::new(columns, sizes, effects, members[cell_type].len(), totals))
-        };
+        let surveyed = Surveyed { options, design, survey, members, chosen };
+
+        control.begin("Fitting effects", surveyed.design.curve_rounds() * n_seen);
+        let arrange = |(cell_type, rows)| surveyed.fit_effects(cell_type, rows, control);
         let cells = gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
 
         control.begin("Fitting", 2 * n_seen);
+        let fitted = surveyed.fit_types(&cells, control)?;
+        surveyed.assemble(pilot, &cells, fitted)
+    })
+}
+
+impl Surveyed<'_> {
+    fn fit_effects(&self, cell_type: usize, rows: Csr, control: &Control) -> Result<TypeCells<'_>> {
+        let Self { design, survey, .. } = self;
+        let (columns, chosen) = (Columns::new(rows.rows(), control)?, &self.chosen[cell_type]);
+        drop(rows);
+        let relative = factor::relative_sizes(&survey.library_sizes_of(chosen));
+        let effects = TypeEffects::new(design, chosen, &relative, &columns, (&survey.totals, cell_type), control)?;
+        // Only the factor model gives a cell a size of its own.
+        let sizes = match self.options.method {
+            Method::Factor => relative.iter().zip(effects.depths(design, chosen)).map(|(size, by)| size / by).collect(),
+            Method::Scdesign2 | Method::Scdesign => chosen.iter().map(|&cell| effects.usual_size(cell)).collect(),
+        };
+        Ok(TypeCells::new(columns, sizes, effects, self.members[cell_type].len(), &survey.totals[cell_type]))
+    }
+
+    fn fit_types(&self, cells: &[TypeCells<'_>], control: &Control) -> Result<Vec<Fitted>> {
+        let Self { options, members, chosen, .. } = self;
         let streams = Streams::new(options.seed, "fit");
-        let without_batches = |cell_type: usize, of: &[u32]| -> Vec<u64> {
-            let effects = &cells[cell_type].effects;
-            let depths =
-                effects.depths(&design, of).into_iter().zip(of).map(|(depth, &cell)| depth * effects.usual_size(cell));
-            let sizes = survey.library_sizes_of(of).into_iter().zip(depths);
-            sizes.map(|(size, depth)| (size as f64 / f64::from(depth)).round() as u64).collect()
-        };
-        let mut fitted: Vec<_> = match options.method {
+        let sizes = |at: usize, of: &[Vec<u32>]| self.own_library_sizes(&cells[at].effects, &of[at]);
+        let types = (0..cells.len()).into_par_iter().with_max_len(1);
+        match options.method {
             Method::Factor => {
-                let library_sizes: Vec<_> = (0..cells.len()).map(|at| without_batches(at, &members[at])).collect();
-                let fitted = factor::fit(&cells, &library_sizes, options, streams, control)?;
-                fitted.into_iter().map(|(genes, copula)| (genes, copula, None)).collect()
+                factor::fit(cells, &types.map(|at| sizes(at, members)).collect::<Vec<_>>(), options, streams, control)
             }
-            Method::Scdesign2 => (cells.par_iter().with_max_len(1).enumerate())
-                .map(|(cell_type, cells)| scdesign2::fit(cells, options, streams.child(cell_type as u64), control))
-                .map(|fitted| fitted.map(|(genes, copula)| (genes, copula, None)))
-                .collect::<Result<_>>()?,
-            Method::Scdesign => (cells.par_iter().with_max_len(1).enumerate())
-                .map(|(at, cells)| {
-                    scdesign::fit(cells, &without_batches(at, &members[at]), &without_batches(at, &chosen[at]), control)
-                })
-                .map(|fitted| fitted.map(|(genes, mixture)| (genes, Copula::default(), Some(mixture))))
-                .collect::<Result<_>>()?,
-        };
-
-        let mut goodness = Goodness::default();
-        if pilot.positions.is_some() {
-            cells.iter().zip(&fitted).for_each(|(cells, (genes, ..))| cells.add_goodness(genes, &mut goodness));
+            Method::Scdesign2 => {
+                types.map(|at| scdesign2::fit(&cells[at], options, streams.child(at as u64), control)).collect()
+            }
+            Method::Scdesign => {
+                types.map(|at| scdesign::fit(&cells[at], &sizes(at, members), &sizes(at, chosen), control)).collect()
+            }
         }
-        cells.iter().zip(&mut fitted).for_each(|(cells, (genes, ..))| cells.remove_effects(genes));
+    }
 
-        let describe = |(cell_type, (genes, copula, mixture)): (usize, _)| CellType {
-            name: pilot.cell_types.names[cell_type].clone(),
-            n_cells: members[cell_type].len() as u64,
-            library_size: survey.mean_library_size(&members[cell_type]),
-            n_cells_used: chosen[cell_type].len() as u64,
-            genes,
-            copula,
-            mixture,
+    /// Without what is due to a cell's batch and position.
+    fn own_library_sizes(&self, effects: &TypeEffects<'_>, cells: &[u32]) -> Vec<u64> {
+        let own = |(&cell, depth): (&u32, f32)| {
+            (self.survey.library_sizes[cell as usize] as f64 / f64::from(depth * effects.usual_size(cell))).round()
+                as u64
+        };
+        cells.iter().zip(effects.depths(&self.design, cells)).map(own).collect()
+    }
+
+    fn assemble(&self, pilot: &Pilot, cells: &[TypeCells<'_>], fitted: Vec<Fitted>) -> Result<Model> {
+        let Self { design, survey, members, .. } = self;
+        let mut goodness = Goodness::default();
+        let describe = |(at, Fitted { mut genes, copula, mixture }): (usize, Fitted)| {
+            if pilot.positions.is_some() {
+                cells[at].add_goodness(&genes, &mut goodness);
+            }
+            cells[at].remove_effects(&mut genes);
+            CellType {
+                name: pilot.cell_types.names[at].clone(),
+                n_cells: members[at].len() as u64,
+                library_size: survey.mean_library_size(&members[at]),
+                n_cells_used: self.chosen[at].len() as u64,
+                genes,
+                copula,
+                mixture,
+            }
         };
         let cell_types: Vec<_> = fitted.into_iter().enumerate().map(describe).collect();
         let effects: Vec<_> = cells.iter().map(|cells| &cells.effects).collect();
         Model::new(Parameters {
-            options: options.clone(),
+            options: self.options.clone(),
             genes: pilot.genes.clone(),
-            effects: effects::assemble(&design, &effects, &cell_types, pilot.genes.len(), goodness)?,
+            effects: effects::assemble(design, &effects, &cell_types, pilot.genes.len(), goodness)?,
             cell_types,
             library_size: survey.mean_library_size(&members.concat()),
             covariates: design.covariates.clone(),
             samples: design.samples.clone(),
             contrast: None,
+            edit_seeds: Vec::new(),
         })
-    })
+    }
 }

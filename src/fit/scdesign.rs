@@ -4,6 +4,8 @@ use rayon::prelude::*;
 
 use super::cells::TypeCells;
 use super::survey::GeneTotal;
+use super::{Fitted, Pilot};
+use crate::error::ensure;
 use crate::math::moments::mean_and_sd;
 use crate::mixture::{Expression, GammaNormal, Mixture, log_expression};
 use crate::model::Gene;
@@ -16,22 +18,29 @@ const SURE_DROPOUT: f64 = 0.99;
 const GENES_PER_TASK: usize = 128;
 
 /// Some genes of a type, and what they say about its cells.
-struct Fitted {
+struct Part {
     genes: Vec<(Gene, Expression)>,
     ceiling: f64,
     /// For each sampled cell.
     dropouts: Vec<i32>,
 }
 
+pub(super) fn ensure_fits(pilot: &Pilot) -> Result<()> {
+    ensure!(
+        pilot.conditions.is_none(),
+        "scDesign gives each state dropout rates of its own, so it takes no condition; make the conditions cell types"
+    );
+    ensure!(
+        pilot.positions.is_none(),
+        "the method \"scdesign\" cannot learn positions; use \"factor\" or \"scdesign2\""
+    );
+    Ok(())
+}
+
 /// From the library sizes of all the type's cells and of those in `cells`, without the depth of their batches.
 ///
 /// Reports two units of progress for each gene seen.
-pub(super) fn fit(
-    cells: &TypeCells<'_>,
-    all: &[u64],
-    sampled: &[u64],
-    control: &Control,
-) -> Result<(Vec<Gene>, Mixture)> {
+pub(super) fn fit(cells: &TypeCells<'_>, all: &[u64], sampled: &[u64], control: &Control) -> Result<Fitted> {
     let mut sizes: Vec<f64> = all.iter().filter(|&&size| size > 0).map(|&size| size as f64).collect();
     if sizes.is_empty() {
         sizes.push(1.0);
@@ -42,7 +51,7 @@ pub(super) fn fit(
 
     let fitted = (cells.totals.par_chunks(GENES_PER_TASK))
         .map(|totals| fit_genes(cells, totals, &scales, control))
-        .try_reduce(|| Fitted::new(sampled.len()), |first, second| Ok(first.join(second)))?;
+        .try_reduce(|| Part::new(sampled.len()), |first, second| Ok(first.join(second)))?;
 
     let (mean_dropouts, dropout_sd) = mean_and_sd(fitted.dropouts.iter().map(|&dropouts| dropouts.into()));
     let (mean_size, size_sd) = mean_and_sd(sizes.iter().copied());
@@ -55,11 +64,11 @@ pub(super) fn fit(
         min_size: (sizes[0] / mean_size).min(1.0),
     };
     mixture.set_marginals(&mut genes, all.iter().sum::<u64>() as f64 / all.len() as f64);
-    Ok((genes, mixture))
+    Ok(Fitted { genes, mixture: Some(mixture), ..Fitted::default() })
 }
 
-fn fit_genes(cells: &TypeCells<'_>, totals: &[GeneTotal], scales: &[f64], control: &Control) -> Result<Fitted> {
-    let mut fitted = Fitted::new(scales.len());
+fn fit_genes(cells: &TypeCells<'_>, totals: &[GeneTotal], scales: &[f64], control: &Control) -> Result<Part> {
+    let mut fitted = Part::new(scales.len());
     // Genes whose zeros are dropouts count for every cell, and their positive cells are then corrected.
     let mut in_every_cell = 0;
     for total in totals {
@@ -90,7 +99,7 @@ fn fit_genes(cells: &TypeCells<'_>, totals: &[GeneTotal], scales: &[f64], contro
     Ok(fitted)
 }
 
-impl Fitted {
+impl Part {
     fn new(n_cells: usize) -> Self {
         Self { genes: Vec::new(), ceiling: log_expression(1.0), dropouts: vec![0; n_cells] }
     }

@@ -3,9 +3,9 @@
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use super::FitOptions;
 use super::cells::TypeCells;
 use super::survey::GeneTotal;
+use super::{FitOptions, Fitted};
 use crate::math::lanes;
 use crate::math::triangle::transposed_triangle;
 use crate::model::Gene;
@@ -16,12 +16,7 @@ use crate::{Control, Copula, Matrix, Result, memory};
 const CLIP: f32 = 1e-5;
 
 /// Reports two units of progress for each gene seen in the type.
-pub(super) fn fit(
-    cells: &TypeCells<'_>,
-    options: &FitOptions,
-    streams: Streams,
-    control: &Control,
-) -> Result<(Vec<Gene>, Copula)> {
+pub(super) fn fit(cells: &TypeCells<'_>, options: &FitOptions, streams: Streams, control: &Control) -> Result<Fitted> {
     let n_cells = cells.n_cells as u64;
     let is_common = |total: &GeneTotal| ((n_cells - total.positives) as f64 / n_cells as f64) < options.zero_cutoff;
     let is_fitted = |total: &GeneTotal| is_common(total) || total.positives >= options.min_cells.into();
@@ -34,7 +29,7 @@ pub(super) fn fit(
         Copula::default()
     };
     control.advance((2 * cells.totals.len() - totals.len()) as u64)?;
-    Ok((genes, copula))
+    Ok(Fitted { genes, copula, mixture: None })
 }
 
 fn copula(
@@ -71,13 +66,13 @@ fn copula(
 /// Maps each cell's uniform draw into the step that the distribution function takes at its count.
 fn distributional_transform(cells: &TypeCells<'_>, gene: &Gene, draws: &mut [f32]) {
     let (column, exposures) = (cells.column(gene.index), cells.exposures(gene.index));
-    let mut cumulatives = exposures.cumulatives(gene.marginal);
+    let cumulatives = exposures.cumulatives(gene.marginal, column);
     let transform = |&[cell, count]: &[u32; 2]| {
-        let (lower, upper) = cumulatives[usize::from(exposures.bin_of_cell[cell as usize])].around(count);
+        let (lower, upper) = cumulatives.around(exposures.bin_of_cell[cell as usize].into(), count);
         (lower + f64::from(draws[cell as usize]) * (upper - lower)) as f32
     };
     let positives: Vec<f32> = column.iter().map(transform).collect();
-    let zeros: Vec<f32> = cumulatives.iter_mut().map(|cumulative| cumulative.at(0) as f32).collect();
+    let zeros: Vec<f32> = cumulatives.zeros().iter().map(|&zero| zero as f32).collect();
     draws.iter_mut().zip(&exposures.bin_of_cell).for_each(|(draw, &bin)| *draw *= zeros[usize::from(bin)]);
     column.iter().zip(positives).for_each(|(&[cell, _], uniform)| draws[cell as usize] = uniform);
 }

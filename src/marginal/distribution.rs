@@ -2,7 +2,8 @@
 
 use statrs::function::gamma::gamma_ur;
 
-use super::{Cumulative, Marginal};
+use super::exposure::Bin;
+use super::{Cumulatives, Marginal};
 use crate::math::rising::{log_gamma_growth, log_rising};
 
 impl Marginal {
@@ -18,8 +19,8 @@ impl Marginal {
 
     /// The smallest count whose [`cdf`](Self::cdf) reaches `probability`, or `u32::MAX` if none does.
     pub fn quantile(&self, probability: f64) -> u32 {
-        let mut cumulative = Cumulative::new(*self);
-        first_count(|count| cumulative.at(count) >= probability)
+        let cumulatives = Cumulatives::new(*self, &[Bin { exposure: 1.0, n_cells: 1.0 }], 64);
+        first_count(|count| cumulatives.at(0, count) >= probability)
     }
 
     /// -ln P(0) without zero inflation.

@@ -1,6 +1,7 @@
 //! Cells grouped by the factor on a gene's mean, so that a likelihood costs a few terms and not one a cell.
 
-use super::{Cumulative, Marginal};
+use super::{Cumulatives, Marginal};
+use crate::counts::Column;
 
 /// In log units. The spread inside a bin adds 0.002 to 1 / theta.
 const BIN_WIDTH: f32 = 0.15;
@@ -48,8 +49,8 @@ impl Exposures {
         self.bins.iter().map(|bin| bin.exposure * bin.n_cells).sum()
     }
 
-    /// The gene's distribution function in each bin.
-    pub(crate) fn cumulatives(&self, marginal: Marginal) -> Vec<Cumulative> {
-        self.bins.iter().map(|bin| Cumulative::new(marginal.scaled(bin.exposure))).collect()
+    /// The distribution function in each bin, for the counts of a gene.
+    pub(crate) fn cumulatives(&self, marginal: Marginal, column: &Column) -> Cumulatives<'_> {
+        Cumulatives::new(marginal, &self.bins, column.iter().fold(0, |largest, &[_, count]| count.max(largest)))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Exposures, Histogram, Marginal};
+use super::{Cumulatives, Exposures, Histogram, Marginal};
 
 const MIN_CELLS_PER_CLASS: f64 = 5.0;
 const POSITIVE_CLASSES: f64 = 8.0;
@@ -27,24 +27,27 @@ impl ChiSquare {
         if !Self::is_possible(positives) {
             return Self::default();
         }
-        let mut cumulatives = exposures.cumulatives(marginal);
-        // One cell in a class that should be empty is a misfit, but not an infinite one.
-        let term = |observed: f64, expected: f64| (observed - expected).powi(2) / expected.max(0.5);
-        let (mut statistic, mut classes) = (0.0, 1_u8);
-        let (mut open, mut observed_before, mut expected_before) = (0.0, 0.0, 0.0);
+        // The last count of each class but the highest, and its cells.
+        let (mut classes, mut open, mut closed) = (Vec::with_capacity(POSITIVE_CLASSES as usize + 1), 0.0, 0.0);
         for &(count, cells) in [(0, n_cells - positives)].iter().chain(&histogram.values) {
             open += cells;
             let is_full = open >= MIN_CELLS_PER_CLASS && (count == 0 || open >= positives / POSITIVE_CLASSES);
-            if is_full && n_cells - observed_before - open >= MIN_CELLS_PER_CLASS {
-                let in_bins = cumulatives.iter_mut().zip(&exposures.bins);
-                let expected: f64 = in_bins.map(|(cumulative, bin)| bin.n_cells * cumulative.at(count)).sum();
-                statistic += term(open, expected - expected_before);
-                (observed_before, expected_before, open) = (observed_before + open, expected, 0.0);
-                classes += 1;
+            if is_full && n_cells - closed - open >= MIN_CELLS_PER_CLASS {
+                closed += open;
+                classes.push((count, std::mem::take(&mut open)));
             }
+        }
+        let cumulatives = Cumulatives::new(marginal, &exposures.bins, classes.last().map_or(0, |class| class.0));
+        // One cell in a class that should be empty is a misfit, but not an infinite one.
+        let term = |observed: f64, expected: f64| (observed - expected).powi(2) / expected.max(0.5);
+        let (mut statistic, mut expected_before) = (0.0, 0.0);
+        for &(count, observed) in &classes {
+            let expected: f64 =
+                exposures.bins.iter().enumerate().map(|(at, bin)| bin.n_cells * cumulatives.at(at, count)).sum();
+            statistic += term(observed, expected - std::mem::replace(&mut expected_before, expected));
         }
         statistic += term(open, n_cells - expected_before);
         let parameters = 1 + u8::from(marginal.theta.is_finite()) + u8::from(marginal.pi > 0.0);
-        Self { statistic: statistic as f32, degrees: classes.saturating_sub(1 + parameters) }
+        Self { statistic: statistic as f32, degrees: (classes.len() as u8).saturating_sub(parameters) }
     }
 }

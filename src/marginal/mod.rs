@@ -10,7 +10,7 @@ mod likelihood;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use cumulative::Cumulative;
+pub(crate) use cumulative::Cumulatives;
 pub use estimate::Status;
 pub(crate) use estimate::{FamilyChoice, estimate};
 pub(crate) use exposure::Exposures;

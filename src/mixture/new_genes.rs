@@ -38,13 +38,13 @@ impl Model {
             NewGenes::Drawn(n_genes) => {
                 let n_genes = n_genes.unwrap_or(real.genes.len() as u32);
                 memory::ensure_room(200.0 * f64::from(n_genes), &format!("{n_genes} genes"), "ask for fewer")?;
-                (1..=n_genes).map(|gene| format!("gene{gene}")).zip(mixture.drawn_means(streams)).unzip()
+                (1..=n_genes).map(|gene| format!("gene_{gene}")).zip(mixture.drawn_means(streams)).unzip()
             }
             NewGenes::Given(genes) => {
                 for (name, mu) in genes {
                     ensure!(
                         (0.0..=mixture.ceiling).contains(mu),
-                        "the mean of gene {name:?} is {mu}; means are log10(count + 1.01), from 0 to the pilot's \
+                        "the mean of gene {name:?} is {mu:?}; means are log10(count + 1.01), from 0 to the pilot's \
                          largest value, {:.3}",
                         mixture.ceiling
                     );
@@ -67,6 +67,7 @@ impl Model {
             samples: vec![Sample { levels: Vec::new(), share: 1.0, composition: vec![1.0] }],
             effects: Vec::new(),
             contrast: None,
+            edit_seeds: [&self.edit_seeds[..], &[("with_new_genes".into(), seed)]].concat(),
             ..Parameters::clone(self)
         })
     }

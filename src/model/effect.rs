@@ -74,6 +74,15 @@ impl Spread {
         self.sd.iter_mut().flatten().for_each(|sd| *sd *= factor as f32);
         self
     }
+
+    /// That of the sum of two independent effects.
+    pub(crate) fn plus(mut self, other: &Self) -> Self {
+        let variance = |spread: &Self| spread.sd.iter().flatten().map(|sd| sd * sd).sum::<f32>();
+        let weight = variance(other) / (variance(&self) + variance(other)).max(f32::MIN_POSITIVE);
+        self.shared += weight * (other.shared - self.shared);
+        self.sd.iter_mut().flatten().zip(other.sd.iter().flatten()).for_each(|(sd, other)| *sd = sd.hypot(*other));
+        self
+    }
 }
 
 impl Effect {

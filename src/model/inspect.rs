@@ -17,6 +17,7 @@ pub struct Summary<'a> {
     pub samples: &'a [Sample],
     /// Each effect's name and covariates.
     pub effects: Vec<(&'a str, &'a [usize])>,
+    pub edit_seeds: &'a [(String, u64)],
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,6 +54,7 @@ impl Parameters {
             library_size: self.library_size,
             covariates: &self.covariates,
             samples: &self.samples,
+            edit_seeds: &self.edit_seeds,
             effects: self.effects.iter().map(|effect| (effect.name.as_str(), &effect.covariates[..])).collect(),
         }
     }

@@ -38,6 +38,9 @@ pub struct Parameters {
     pub effects: Vec<Effect>,
     /// Two cell types whose differences are the ground truth: the reference, and the other.
     pub contrast: Option<[String; 2]>,
+    /// The name and the seed of each random edit, in their order.
+    #[serde(default)]
+    pub edit_seeds: Vec<(String, u64)>,
 }
 
 /// A handle on valid [`Parameters`], to which it dereferences. Cloning is cheap.
@@ -55,6 +58,19 @@ impl Model {
         let mut parameters = Parameters::clone(self);
         change(&mut parameters)?;
         Self::new(parameters)
+    }
+
+    /// An [`edit`](Self::edit) that records the seed of its random draws.
+    pub(crate) fn random_edit(
+        &self,
+        name: &str,
+        seed: u64,
+        change: impl FnOnce(&mut Parameters) -> Result<()>,
+    ) -> Result<Self> {
+        self.edit(|model| {
+            model.edit_seeds.push((name.into(), seed));
+            change(model)
+        })
     }
 }
 

@@ -37,10 +37,12 @@ impl Parameters {
         for gene in genes {
             ensure!(
                 gene.marginal.is_valid(),
-                "gene {:?} in cell type {name:?} has {:?}; mu must lie from 0 to 1e15, pi from 0 to below 1, \
+                "gene {:?} in cell type {name:?} has mu {:?}, theta {:?} and pi {:?}; mu must lie from 0 to 1e15, pi from 0 to below 1, \
                  and theta from {MIN_THETA:e} to {MAX_THETA:e} or be infinite",
                 self.genes[gene.index as usize],
-                gene.marginal
+                gene.marginal.mu,
+                gene.marginal.theta,
+                gene.marginal.pi
             );
         }
         cell_type.mixture.iter().try_for_each(|mixture| mixture.validate(genes.len()))?;

@@ -111,7 +111,7 @@ impl Layout {
         for (cell, size) in table.size_factor.iter().enumerate() {
             ensure!(
                 (1e-9..=1e9).contains(size),
-                "the size factor in row {cell} is {size}; it must lie from 1e-9 to 1e9"
+                "the size factor in row {cell} is {size:?}; it must lie from 1e-9 to 1e9"
             );
         }
         let mut layout =
@@ -164,7 +164,7 @@ fn ensure_allowed(n_cells: u64) -> Result<()> {
 pub(crate) fn shares_by_type(model: &Parameters, proportions: &[(String, f64)]) -> Result<Vec<f64>> {
     let mut shares = vec![0.0; model.cell_types.len()];
     for (name, share) in proportions {
-        ensure!((0.0..=1.0).contains(share), "the proportion of {name:?} must lie from 0 to 1, not {share}");
+        ensure!((0.0..=1.0).contains(share), "the proportion of {name:?} must lie from 0 to 1, not {share:?}");
         shares[model.cell_type_index(name)?] += share;
     }
     let sum: f64 = shares.iter().sum();

@@ -136,7 +136,7 @@ impl Plan {
             Depth::CountsPerCell(counts) => ("counts_per_cell", counts, counts * self.n_cells() as f64),
             Depth::TotalCounts(counts) => ("total_counts", counts, counts),
         };
-        ensure!(value > 0.0 && value.is_finite(), "{name} must be a positive number, not {value}");
+        ensure!(value > 0.0 && value.is_finite(), "{name} must be a positive number, not {value:?}");
         if depth != Depth::Fitted {
             ensure!(fitted_total > 0.0, "these cell types express no gene, so {name} cannot be reached");
             self.depth_factor = total / fitted_total;

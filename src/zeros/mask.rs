@@ -43,7 +43,7 @@ pub struct Masked {
 
 /// Removes `proportion` of the non-zero counts, rounded to a whole number.
 pub fn mask(rows: Rows<'_>, scheme: Scheme, proportion: f64, seed: u64, control: &Control) -> Result<Masked> {
-    ensure!((0.0..=1.0).contains(&proportion), "proportion must lie from 0 to 1, not {proportion}");
+    ensure!((0.0..=1.0).contains(&proportion), "proportion must lie from 0 to 1, not {proportion:?}");
     memory::ensure_room(8.0 * rows.n_nonzero() as f64, "the masked counts", "mask fewer cells at a time")?;
     let n_removed = (proportion * rows.n_nonzero() as f64).round() as usize;
     let streams = Streams::new(seed, "mask");

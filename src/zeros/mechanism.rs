@@ -106,11 +106,11 @@ impl GeneKinetics {
         ] {
             ensure!(
                 (0.0..=MAX_MOLECULES).contains(&(rate / self.degradation)),
-                "{name} of gene {index} must lie from 0 to {MAX_MOLECULES:e} times its degradation, not {rate}"
+                "{name} of gene {index} must lie from 0 to {MAX_MOLECULES:e} times its degradation, not {rate:?}"
             );
         }
         for (name, chance) in [("capture", self.capture), ("amplification", self.amplification)] {
-            ensure!((0.0..=1.0).contains(&chance), "{name} of gene {index} must lie from 0 to 1, not {chance}");
+            ensure!((0.0..=1.0).contains(&chance), "{name} of gene {index} must lie from 0 to 1, not {chance:?}");
         }
         Ok(())
     }

@@ -127,7 +127,8 @@ class Edits(Parameters):
         """Keep the largest differences in mean between two cell types and make the rest equal, as the zeros paper does.
 
         So that the rest stay null after normalisation, both types get one depth, and `other` takes the cell
-        sizes, correlations and effects of `reference`. The truth is the column `other` of `log2_fold_change`.
+        sizes, correlations and effects of `reference`. The truth is the column `other` of `log2_fold_change`, or
+        if the model has conditions, of `varm["log2_fold_change_between_types"]` in simulated cells.
 
         Parameters
         ----------
@@ -234,7 +235,7 @@ class Edits(Parameters):
             How many means to draw, from a Gamma distribution of the real `mu`. By default, as many as were fitted.
         means
             Your own `mu` for each gene, as log10(count + 1.01). A Series or a mapping also names the genes, which
-            are otherwise "gene1", "gene2", ...
+            are otherwise "gene_1", "gene_2", ...
         cell_type
             The type to learn from, if the model has several.
         rng
@@ -269,7 +270,7 @@ class Edits(Parameters):
     ) -> Self:
         """Put the cells in states along a differentiation path, with known genes that change at each step.
 
-        Simulated cells get `obs["state"]` ("state1", "state2", ...) and `varm["path_log2_fold_change"]`, which is
+        Simulated cells get `obs["state"]` ("state_1", "state_2", ...) and `varm["path_log2_fold_change"]`, which is
         `path_log2_fold_change`. It works for every method.
 
         Parameters

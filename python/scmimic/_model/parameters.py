@@ -52,6 +52,11 @@ class Parameters:
         """The `rng` that repeats the fit."""
         return int(self.options["seed"])
 
+    @property
+    def edit_seeds(self) -> list[tuple[str, int]]:
+        """Each random edit that led to this model, such as "with_de", with the `rng` that repeats it."""
+        return list(self._summary["edit_seeds"])
+
     def summary(self) -> pd.DataFrame:
         """A row for each cell type.
 
@@ -208,7 +213,7 @@ class Parameters:
         summary = self.summary()
         lines = [
             f"scmimic model ({self.method}, seed {self.seed}): {len(self.genes):,} genes, "
-            f"{len(summary):,} cell types, {summary['n_cells'].sum():,} real cells",
+            f"{len(summary):,} cell type{'s' * (len(summary) != 1)}, {summary['n_cells'].sum():,} real cells",
             *(f"{name}: {listing(levels, most=8)}" for name, levels in self.covariates.items()),
             *([f"effects: {listing(self.effects)}"] if self.effects else []),
             summary.round({"share": 3, "library_size": 1, "counts_per_cell": 1}).to_string(

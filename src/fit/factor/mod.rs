@@ -16,8 +16,8 @@ mod transform;
 
 use rayon::prelude::*;
 
-use super::FitOptions;
 use super::cells::TypeCells;
+use super::{FitOptions, Fitted};
 use crate::model::Gene;
 use crate::random::Streams;
 use crate::{Control, Copula, Matrix, Result};
@@ -41,7 +41,7 @@ pub(super) fn fit(
     options: &FitOptions,
     streams: Streams,
     control: &Control,
-) -> Result<Vec<(Vec<Gene>, Copula)>> {
+) -> Result<Vec<Fitted>> {
     // A type without any count expresses nothing, and has nothing to lend.
     let (cells_with_counts, library_sizes): (Vec<_>, Vec<_>) =
         cells.iter().zip(library_sizes).filter(|(cells, _)| !cells.totals.is_empty()).unzip();
@@ -56,7 +56,7 @@ fn fit_types(
     options: &FitOptions,
     streams: Streams,
     control: &Control,
-) -> Result<Vec<(Vec<Gene>, Copula)>> {
+) -> Result<Vec<Fitted>> {
     let types = || (0..cells.len()).into_par_iter().with_max_len(1);
     let profiles = Profiles::new(cells)?;
     let marginals = |cell_type: usize| {
@@ -84,5 +84,5 @@ fn fit_types(
         control.advance(cells[cell_type].totals.len() as u64).map(|()| copula)
     };
     let copulas: Vec<Copula> = types().map(copula).collect::<Result<_>>()?;
-    Ok(genes.into_iter().zip(copulas).collect())
+    Ok(genes.into_iter().zip(copulas).map(|(genes, copula)| Fitted { genes, copula, mixture: None }).collect())
 }

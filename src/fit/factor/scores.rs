@@ -112,7 +112,7 @@ impl Leading {
         let weight = |(noise, variances): (&f32, &Vec<f32>)| (noise / variances[cell_type].max(1e-4)).sqrt();
         let weights: Vec<f32> = noises.iter().zip(&self.variances).map(weight).collect();
         let scores = self.all().get(self.rows[cell_type].clone(), ..);
-        let found = subspace::leading(scores, &weights, &depth, 4, stream, control)?;
+        let found = subspace::leading(scores, &weights, &depth, 2, stream, control)?;
 
         // Marchenko and Pastur's edge, for genes of unequal variance.
         let (total, squares) = (lanes::sum_of(&noises, |noise| noise), lanes::sum_of(&noises, |noise| noise * noise));
@@ -152,7 +152,7 @@ impl Regressions {
         let n_cells = leading.all().nrows();
         let pooled = if cells.len() > 1 {
             let (weights, stream) = (vec![1.0; leading.genes.len()], streams.named("shared").stream(0));
-            subspace::leading(leading.all(), &weights, &[], 3, stream, control)?.directions
+            subspace::leading(leading.all(), &weights, &[], 1, stream, control)?.directions
         } else {
             Mat::zeros(n_cells, 0)
         };

@@ -8,6 +8,8 @@ use crate::{Control, Result};
 
 /// Directions that are iterated. Those beyond the wanted ones speed up convergence.
 const WIDTH: usize = 24;
+/// A sample has from this many cells to twice as many.
+const SAMPLED_CELLS: usize = 1000;
 
 pub(super) struct Components {
     /// Cells x components, orthonormal.
@@ -17,6 +19,8 @@ pub(super) struct Components {
 }
 
 /// Of `scores` (cells x genes) times the genes' `weights`, without the direction `removed`, of length one or zero.
+///
+/// Two rounds on a sample of the cells find a start for `rounds` more on all of them.
 pub(super) fn leading(
     scores: MatRef<'_, f32>,
     weights: &[f32],
@@ -27,19 +31,21 @@ pub(super) fn leading(
 ) -> Result<Components> {
     let (n_cells, n_genes) = scores.shape();
     let width = WIDTH.min(n_cells).min(n_genes);
-    let weigh = |mut genes: Mat<f32>| {
-        for column in 0..genes.ncols() {
-            genes.col_as_slice_mut(column).iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
-        }
-        genes
-    };
     let mut normals = vec![0.0; n_genes * width];
     WideStream::new(&mut stream).fill_normal(&mut normals);
     let mut genes = MatRef::from_column_major_slice(&normals, n_genes, width).to_owned();
+
+    let stride = (n_cells / SAMPLED_CELLS).max(1);
+    let sample =
+        (stride > 1).then(|| Mat::from_fn(n_cells / stride, n_genes, |cell, gene| scores[(cell * stride, gene)]));
     let mut cells = Mat::zeros(n_cells, 0);
-    for _ in 0..rounds {
+    for round in 0..2 + rounds {
         control.check()?;
-        cells = product(scores, weigh(genes).as_ref());
+        let (scores, removed) = match &sample {
+            Some(sample) if round < 2 => (sample.as_ref(), &[][..]),
+            _ => (scores, removed),
+        };
+        cells = product(scores, weighted(genes, weights).as_ref());
         for column in 0..cells.ncols() {
             let column = cells.col_as_slice_mut(column);
             let along: f32 = column.iter().zip(removed).map(|(value, direction)| value * direction).sum();
@@ -49,10 +55,17 @@ pub(super) fn leading(
         let whitening =
             Mat::from_fn(axes.nrows(), axes.ncols(), |row, axis| axes[(row, axis)] / strengths[axis].sqrt());
         cells = product(cells.as_ref(), whitening.as_ref());
-        genes = weigh(product(scores.transpose(), cells.as_ref()));
+        genes = weighted(product(scores.transpose(), cells.as_ref()), weights);
     }
     let (axes, strengths) = principal_axes(genes.as_ref());
     Ok(Components { directions: product(cells.as_ref(), axes.as_ref()), strengths })
+}
+
+fn weighted(mut genes: Mat<f32>, weights: &[f32]) -> Mat<f32> {
+    for column in 0..genes.ncols() {
+        genes.col_as_slice_mut(column).iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+    }
+    genes
 }
 
 /// The eigenvectors and descending eigenvalues of matrixᵀ · matrix, without those that are rounding noise.

@@ -21,19 +21,19 @@ impl Transform {
     /// Writes each sampled cell's score, less their mean, and returns their variance.
     pub(super) fn fill(&mut self, cells: &TypeCells<'_>, gene: &Gene, scores: &mut [f32]) -> f32 {
         let (column, exposures) = (cells.column(gene.index), cells.exposures(gene.index));
-        let mut cumulatives = exposures.cumulatives(gene.marginal);
-        // First the zeros of each bin, and then each positive count.
-        self.lower.clear();
-        self.lower.resize(cumulatives.len(), 0.0);
-        self.upper.clear();
-        self.upper.extend(cumulatives.iter_mut().map(|cumulative| cumulative.at(0) as f32));
-        for &[cell, count] in column {
-            let (lower, upper) = cumulatives[usize::from(exposures.bin_of_cell[cell as usize])].around(count);
-            self.lower.push(lower as f32);
-            self.upper.push(upper as f32);
+        let (cumulatives, n_bins) = (exposures.cumulatives(gene.marginal, column), exposures.bins.len());
+        // First the zeros of each bin, and then each positive count, up to a whole number of lanes.
+        for ends in [&mut self.lower, &mut self.upper] {
+            ends.clear();
+            ends.resize((n_bins + column.len()).next_multiple_of(8), 0.0);
+        }
+        self.upper.iter_mut().zip(cumulatives.zeros()).for_each(|(upper, &zero)| *upper = zero as f32);
+        for ((lower, upper), &[cell, count]) in self.lower.iter_mut().zip(&mut self.upper).skip(n_bins).zip(column) {
+            let ends = cumulatives.around(exposures.bin_of_cell[cell as usize].into(), count);
+            (*lower, *upper) = (ends.0 as f32, ends.1 as f32);
         }
         mean_scores(&mut self.lower, &self.upper);
-        let (zeros, positives) = self.lower.split_at(cumulatives.len());
+        let (zeros, positives) = self.lower.split_at(n_bins);
         scores.iter_mut().zip(&exposures.bin_of_cell).for_each(|(score, &bin)| *score = zeros[usize::from(bin)]);
         column.iter().zip(positives).for_each(|(&[cell, _], &score)| scores[cell as usize] = score);
         centre(scores)

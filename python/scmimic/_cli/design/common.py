@@ -72,8 +72,8 @@ depth = together(
 )
 loop = together(
     click.option("--replicates", type=click.IntRange(min=1), help="Of each design."),
-    click.option("-o", "--output", type=options.OUTPUT, help="The HTML report to write."),
-    click.option("--table", type=options.OUTPUT, help="A CSV file to write the mean scores to."),
+    click.option("-o", "--output", type=options.Output(".html"), help="The HTML report to write."),
+    click.option("--table", type=options.Output(".csv"), help="A CSV file to write the mean scores to."),
     click.option("--checkpoint", type=options.OUTPUT, help="Keeps finished replicates, to resume from."),
     options.seed,
     options.n_threads,

@@ -10,13 +10,13 @@ from anndata import AnnData
 from numpy.typing import NDArray
 
 from ..._arguments import Rng, listing, number, one_of, whole_number
+from ..._choices import Scheme
 from ..._counts import CountData
 from ..._files import AnyPath
 from ..._labels import LabelData
 from ..._model import Model
-from ..._zeros import Scheme
 from .._analyses import Choice, Choices, chosen, name_of, only
-from .._cell_types import circularity, ensure_several, pair_of, shares_of
+from .._cell_types import circularity, ensure_several, pair_of
 from .._clustering import clusterings_of, uncorrected
 from .._de.tests import BUILT_IN, Test
 from .._experiment import Experiment
@@ -149,9 +149,8 @@ def _simulated(model: Model, tasks: Tasks, n_cells: int, n_de_genes: int | None)
     elif whole_number("n_de_genes", n_de_genes, minimum=1) > expressed:
         raise ValueError(f"n_de_genes is {n_de_genes:,}, but the groups express only {expressed:,} genes; lower it")
     compared = compared.with_top_differences(*tasks.groups, n_genes=n_de_genes)
-    # Stated shares hold in every condition, batch, donor and lineage, whose effects would else make null genes differ.
     n_compared = math.ceil(n_cells * model.summary()["share"][tasks.groups].sum())
-    sources[GROUPS] = compared, {"n_cells": n_compared, "proportions": shares_of(compared)}
+    sources[GROUPS] = compared, {"n_cells": n_compared}
     return Cells(sources, np.not_equal(*_means(compared)))
 
 
