@@ -1,8 +1,5 @@
 //! Means, variances, zeros and Pearson's correlation.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Par};
-
 use crate::counts::Rows;
 use crate::error::ensure;
 use crate::{Matrix, Result};
@@ -58,7 +55,5 @@ pub fn pearson(rows: Rows<'_>) -> Result<Matrix> {
             scores.column_mut(cell)[gene as usize] = standardised(gene as usize, count);
         }
     }
-    let mut correlation = Matrix::zeros(rows.n_genes(), rows.n_genes());
-    matmul(correlation.view_mut(), Accum::Replace, scores.view(), scores.view().transpose(), 1.0, Par::Seq);
-    Ok(correlation)
+    Ok(scores.row_products())
 }

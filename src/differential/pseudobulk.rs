@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use statrs::function::gamma::digamma;
 
 use super::{Cells, tails};
+use crate::math::moments::mean_and_deviations;
 use crate::math::root::falling_root;
 use crate::{Result, memory};
 
@@ -89,12 +90,6 @@ fn size_factors(samples: &[&Vec<f64>]) -> Vec<f64> {
     let totals: Vec<f64> = samples.iter().map(|sums| sums.iter().sum()).collect();
     let mean = mean_and_deviations(totals.iter().copied()).0;
     totals.iter().map(|total| total / mean).collect()
-}
-
-/// The mean, and the sum of squared deviations from it.
-fn mean_and_deviations(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
-    let mean = values.clone().sum::<f64>() / values.len() as f64;
-    (mean, values.map(|value| (value - mean).powi(2)).sum())
 }
 
 /// Draws each variance toward those of similarly expressed genes, and returns the degrees of freedom gained.

@@ -65,14 +65,9 @@ impl Parameters {
         }
         for sample in &mut self.samples {
             sample.composition[cell_type] = sample.composition[other] * shares[cell_type] / shares[other];
-            let total: f64 = sample.composition.iter().sum();
-            sample.share *= total;
-            if total > 0.0 {
-                sample.composition.iter_mut().for_each(|share| *share /= total);
-            } else {
-                sample.composition[cell_type] = 1.0;
-            }
+            sample.share *= sample.composition.iter().sum::<f64>();
         }
+        self.normalise_samples();
     }
 }
 

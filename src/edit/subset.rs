@@ -1,21 +1,18 @@
 //! Keeping some cell types or genes, with all that belongs to them.
 
 use crate::error::ensure;
-use crate::model::{Gene, Parameters};
+use crate::model::{Gene, Parameters, keep};
 use crate::{Model, Result};
 
 impl Model {
     /// Keeps these cell types, in this order. Their shares are scaled to add up to one.
     pub fn with_cell_types(&self, names: &[String]) -> Result<Self> {
         let kept = self.cell_type_indices(names)?;
-        fn pick<T: Clone>(all: &[T], kept: &[usize]) -> Vec<T> {
-            kept.iter().map(|&index| all[index].clone()).collect()
-        }
         self.edit(|model| {
-            model.cell_types = pick(&model.cell_types, &kept);
+            keep(&mut model.cell_types, &kept);
             model.effects.iter_mut().for_each(|effect| effect.select_types(&kept));
             for sample in &mut model.samples {
-                sample.composition = pick(&sample.composition, &kept);
+                keep(&mut sample.composition, &kept);
                 sample.share *= sample.composition.iter().sum::<f64>();
             }
             model.contrast.take_if(|pair| !pair.iter().all(|name| names.contains(name)));
@@ -31,7 +28,7 @@ impl Model {
         self.ensure_genes(genes)?;
         ensure!(sorted.is_sorted_by(|a, b| a < b), "a gene is named twice");
         self.edit(|model| {
-            model.genes = genes.iter().map(|&gene| model.genes[gene].clone()).collect();
+            keep(&mut model.genes, genes);
             for (index, cell_type) in self.cell_types.iter().enumerate() {
                 let listed = (0..).zip(genes).filter_map(|(index, &gene)| {
                     let position = cell_type.position(gene)?;

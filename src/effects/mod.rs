@@ -4,12 +4,13 @@
 //! effect to the coarsest, so that a condition is judged against the spread of its donors. They then shrink
 //! the factors, which keeps noise from passing for an effect.
 
+mod assemble;
 mod design;
 mod groupings;
 mod pseudobulk;
-mod spread;
 mod type_effects;
+mod variances;
 
+pub(crate) use assemble::assemble;
 pub(crate) use design::Design;
-pub(crate) use spread::assemble;
 pub(crate) use type_effects::TypeEffects;

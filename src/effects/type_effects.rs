@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::groupings::Groupings;
 use super::pseudobulk::{Pseudobulk, SampleSizes, Structure};
-use super::{Design, spread};
+use super::{Design, variances};
 use crate::counts::Columns;
 use crate::fit::GeneTotal;
 use crate::math::lanes;
@@ -96,7 +96,7 @@ impl<'a> TypeEffects<'a> {
         };
         let pseudobulks: Vec<Pseudobulk> = self.genes.par_iter().enumerate().map(sum).collect();
 
-        let (variances, n_parameters) = variances(design, &structure, &pseudobulks, control)?;
+        let (variances, n_parameters) = fit_variances(design, &structure, &pseudobulks, control)?;
         let factors: Vec<Vec<Vec<f64>>> = (pseudobulks.par_iter().zip(&variances))
             .map(|(gene, variances)| control.check().map(|()| structure.factors(gene, variances)))
             .collect::<Result<_>>()?;
@@ -157,7 +157,7 @@ impl<'a> TypeEffects<'a> {
 }
 
 /// For each gene and effect, the variance of its factors; and for each effect, its effective number of parameters.
-fn variances(
+fn fit_variances(
     design: &Design<'_>,
     structure: &Structure,
     genes: &[Pseudobulk],
@@ -170,9 +170,9 @@ fn variances(
             .map(|(gene, variances)| control.check().map(|()| structure.evidence(gene, effect, variances)))
             .collect::<Result<_>>()?;
         let estimates = if design.effects[effect].name == CONDITION {
-            spread::sparse(&evidence, structure.degrees[effect])
+            variances::sparse(&evidence, structure.degrees[effect])
         } else {
-            spread::moderated(
+            variances::moderated(
                 &evidence,
                 &genes.iter().map(Pseudobulk::total).collect::<Vec<_>>(),
                 structure.degrees[effect],

@@ -1,6 +1,7 @@
 //! A dense matrix that can be saved, and viewed by faer without a copy.
 
-use faer::{MatMut, MatRef};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
 /// Single-precision values, stored column by column.
@@ -65,6 +66,13 @@ impl Matrix {
 
     pub(crate) fn view_mut(&mut self) -> MatMut<'_, f32> {
         MatMut::from_column_major_slice_mut(&mut self.values, self.rows, self.columns)
+    }
+
+    /// This matrix times its transpose.
+    pub(crate) fn row_products(&self) -> Self {
+        let mut products = Self::zeros(self.rows, self.rows);
+        matmul(products.view_mut(), Accum::Replace, self.view(), self.view().transpose(), 1.0, Par::Seq);
+        products
     }
 
     /// Whether a decoded matrix has this many rows, all its values, and none of them beyond `limit`.

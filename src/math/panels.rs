@@ -66,8 +66,8 @@ fn multiply<S: Simd>(simd: S, panels: &Panels, right: &[[f32; GROUP]], product: 
                     sums[at] = column.mul_add(weights[at], sums[at]);
                 }
             }
-            for at in 0..GROUP {
-                store(sums[at], product, (group * GROUP + at) * rows + panel * LANES);
+            for (at, sum) in sums.into_iter().enumerate() {
+                store(sum, product, (group * GROUP + at) * rows + panel * LANES);
             }
         }
         start = end;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::keep;
 use crate::Matrix;
 use crate::smooth::Smooth;
 
@@ -92,12 +93,9 @@ impl Effect {
 
     /// Keeps these cell types, in this order.
     pub(crate) fn select_types(&mut self, kept: &[usize]) {
-        fn pick<T: Clone>(all: &mut Vec<T>, kept: &[usize]) {
-            *all = kept.iter().map(|&index| all[index].clone()).collect();
-        }
-        pick(&mut self.coefficients, kept);
-        self.spread.iter_mut().for_each(|spread| pick(&mut spread.sd, kept));
-        self.smooth.iter_mut().for_each(|smooth| pick(&mut smooth.cell_types, kept));
+        keep(&mut self.coefficients, kept);
+        self.spread.iter_mut().for_each(|spread| keep(&mut spread.sd, kept));
+        self.smooth.iter_mut().for_each(|smooth| keep(&mut smooth.cell_types, kept));
     }
 
     /// Keeps these genes of a cell type, by their positions in it. `None` is a new gene, which is not affected.

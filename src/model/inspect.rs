@@ -1,7 +1,5 @@
 //! Reading a model's parameters in the order of its genes.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Par};
 use serde::Serialize;
 
 use super::{Covariate, Gene, Parameters, Sample};
@@ -79,9 +77,7 @@ impl Parameters {
     pub fn correlation(&self, cell_type: &str, genes: &[usize]) -> Result<Matrix> {
         let n = genes.len();
         memory::ensure_room(12.0 * (n as f64).powi(2), &format!("the correlations of {n} genes"), "name fewer genes")?;
-        let loadings = self.loadings(cell_type, genes)?;
-        let mut correlation = Matrix::zeros(n, n);
-        matmul(correlation.view_mut(), Accum::Replace, loadings.view(), loadings.view().transpose(), 1.0, Par::Seq);
+        let mut correlation = self.loadings(cell_type, genes)?.row_products();
         for (column, gene) in genes.iter().enumerate() {
             for (value, other) in correlation.column_mut(column).iter_mut().zip(genes) {
                 *value = if gene == other { 1.0 } else { value.clamp(-1.0, 1.0) };

@@ -113,3 +113,8 @@ impl Parameters {
         Ok(())
     }
 }
+
+/// Keeps the items at these positions, in this order.
+pub(crate) fn keep<T: Clone>(items: &mut Vec<T>, kept: &[usize]) {
+    *items = kept.iter().map(|&at| items[at].clone()).collect();
+}

@@ -3,7 +3,8 @@
 use numpy::PyArray2;
 use pyo3::prelude::*;
 use pythonize::depythonize;
-use scmimic::edit::{BatchOptions, DeOptions, DonorOptions, MarginalChange};
+use scmimic::edit::{BatchOptions, DeOptions, DonorOptions, MarginalChange, PathOptions};
+use scmimic::mixture::NewGenes;
 use serde::Deserialize;
 
 use crate::arrays::from_matrix;
@@ -25,6 +26,9 @@ enum Edit {
     TopDifferences(String, String, usize),
     Batches(BatchOptions),
     Donors(DonorOptions),
+    Path(PathOptions),
+    NewGenes(String, NewGenes, u64),
+    Flat(Vec<usize>),
 }
 
 #[pyfunction]
@@ -41,6 +45,9 @@ fn edited(py: Python<'_>, model: &Model, edit: &Bound<'_, PyAny>) -> PyResult<Mo
         Edit::TopDifferences(reference, other, n_genes) => model.with_top_differences(&reference, &other, n_genes),
         Edit::Batches(options) => model.with_batches(&options),
         Edit::Donors(options) => model.with_donors(&options),
+        Edit::Path(options) => model.with_path(&options),
+        Edit::NewGenes(cell_type, genes, seed) => model.with_new_genes(&cell_type, &genes, seed),
+        Edit::Flat(genes) => model.with_flat(&genes),
     };
     run(py, Threads::ALL, apply).map(Model)
 }
@@ -60,7 +67,13 @@ fn log2_spread<'py>(py: Python<'py>, model: &Model, effect: &str) -> PyResult<Op
     model.0.log2_spread(effect).map_err(to_python)?.map(|spread| from_matrix(py, spread)).transpose()
 }
 
+#[pyfunction]
+fn path_steps<'py>(py: Python<'py>, model: &Model) -> PyResult<Option<Table<'py>>> {
+    model.0.path_steps().map(|steps| from_matrix(py, steps)).transpose()
+}
+
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(path_steps, module)?)?;
     module.add_function(wrap_pyfunction!(edited, module)?)?;
     module.add_function(wrap_pyfunction!(fold_changes, module)?)?;
     module.add_function(wrap_pyfunction!(log2_effect, module)?)?;

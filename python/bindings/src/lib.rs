@@ -3,14 +3,11 @@
 mod arrays;
 mod compare;
 mod differential;
-mod dropouts;
 mod edit;
 mod fit;
 mod model;
 mod sample;
-mod scdesign;
 mod smooth;
-mod thin;
 mod work;
 mod zeros;
 
@@ -20,14 +17,11 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     differential::register(module)?;
-    dropouts::register(module)?;
     edit::register(module)?;
     zeros::register(module)?;
     compare::register(module)?;
     fit::register(module)?;
     smooth::register(module)?;
-    thin::register(module)?;
     model::register(module)?;
-    scdesign::register(module)?;
     sample::register(module)
 }

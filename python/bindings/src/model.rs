@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use pythonize::pythonize;
@@ -100,6 +100,16 @@ pub(crate) fn categories<T: PartialEq + Serialize>(
     Ok((pythonize(py, &names)?, codes.into_pyarray(py)).into_pyobject(py)?.into_any())
 }
 
+/// Mu and sigma, with a row for each gene of each type. Genes that are always zero have NaN.
+#[pyfunction]
+fn log_expression<'py>(py: Python<'py>, model: &Model) -> (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>) {
+    let genes = (0..model.0.cell_types.len()).flat_map(|cell_type| model.0.expression_of(cell_type));
+    let (mu, sigma): (Vec<f64>, Vec<f64>) =
+        genes.map(|gene| gene.map_or((f64::NAN, f64::NAN), |gene| (gene.mu, gene.sigma))).unzip();
+    (mu.into_pyarray(py), sigma.into_pyarray(py))
+}
+
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(log_expression, module)?)?;
     module.add_class::<Model>()
 }

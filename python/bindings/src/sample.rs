@@ -95,7 +95,15 @@ fn exact_quantiles(probabilities: Vec<f64>, mu: f64, theta: f64, pi: f64) -> Vec
     probabilities.into_iter().map(|probability| Marginal { mu, theta, pi }.quantile(probability)).collect()
 }
 
+/// Raises MemoryError unless the cells fit in memory, without the pass over them that an exact total takes.
+#[pyfunction]
+fn ensure_room(py: Python<'_>, model: &Model, request: &Bound<'_, PyAny>, n_threads: Threads) -> PyResult<()> {
+    let request: Request = depythonize(request)?;
+    run(py, n_threads, |control| scmimic::Plan::ensure_room_for(&model.0, &request, control))
+}
+
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(ensure_room, module)?)?;
     module.add_class::<Plan>()?;
     module.add_function(wrap_pyfunction!(sampled_quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(exact_quantiles, module)?)

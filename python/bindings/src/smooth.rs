@@ -67,14 +67,8 @@ fn curve_tests<'py>(py: Python<'py>, model: &Model, cell_type: Option<&str>) -> 
     Ok(columns)
 }
 
-#[pyfunction]
-fn with_flat(py: Python<'_>, model: &Model, genes: Vec<usize>) -> PyResult<Model> {
-    run(py, Threads::ALL, |_| model.0.with_flat(&genes)).map(Model)
-}
-
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(smooth_summary, module)?)?;
     module.add_function(wrap_pyfunction!(curves, module)?)?;
-    module.add_function(wrap_pyfunction!(curve_tests, module)?)?;
-    module.add_function(wrap_pyfunction!(with_flat, module)?)
+    module.add_function(wrap_pyfunction!(curve_tests, module)?)
 }

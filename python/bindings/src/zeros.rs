@@ -1,4 +1,4 @@
-//! Masking, and the simulator of molecules.
+//! Adding zeros by masking or thinning, and telling where they come from.
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -44,7 +44,30 @@ fn simulate_stages<'py>(
     ])
 }
 
+type Dropouts<'py> = (Bound<'py, PyArray1<usize>>, Bound<'py, PyArray1<bool>>);
+
+#[pyfunction]
+fn dropouts<'py>(py: Python<'py>, arrays: RowArrays<'_>, n_threads: Threads) -> PyResult<Dropouts<'py>> {
+    let rows = arrays.rows()?;
+    let (genes, cells) = run(py, n_threads, |control| zeros::dropouts(rows, control))?;
+    Ok((genes.into_pyarray(py), cells.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn thin<'py>(
+    py: Python<'py>,
+    counts: RowArrays<'py>,
+    fraction: f64,
+    seed: u64,
+    n_threads: Threads,
+) -> PyResult<CsrArrays<'py>> {
+    let rows = counts.rows()?;
+    Ok(from_csr(py, run(py, n_threads, |control| scmimic::thin(rows, fraction, seed, control))?))
+}
+
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(thin, module)?)?;
+    module.add_function(wrap_pyfunction!(dropouts, module)?)?;
     module.add_function(wrap_pyfunction!(mask, module)?)?;
     module.add_function(wrap_pyfunction!(simulate_stages, module)?)
 }

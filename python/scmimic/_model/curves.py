@@ -76,7 +76,7 @@ class Curves(Parameters):
 
     def with_flat(self, genes: Iterable[str]) -> Self:
         """Give `genes` one mean in each cell type, their average, whatever the position, lineage or section."""
-        return type(self)(_core.with_flat(self._handle, self._gene_indices(genes)))
+        return self._edited({"flat": self._gene_indices(genes)})
 
     @property
     def log_likelihood(self) -> float:

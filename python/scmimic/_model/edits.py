@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._arguments import (
     Rng,
     bounds,
@@ -20,7 +19,6 @@ from .._arguments import (
     numbers_by_name,
     optional_number,
     seed_of,
-    share,
     table_of_numbers,
     whole_number,
 )
@@ -252,12 +250,14 @@ class Edits(Parameters):
             genes = {"given": list(numbers_by_name("means", means).items())}
         elif np.ndim(means) == 1:
             genes = {
-                "given": [(f"gene{at}", number("each mean", mu)) for at, mu in enumerate(np.asarray(means).tolist(), 1)]
+                "given": [
+                    (f"gene_{at}", number("each mean", mu)) for at, mu in enumerate(np.asarray(means).tolist(), 1)
+                ]
             }
         else:
             raise TypeError(f"means must be a list, a Series or a mapping with a number for each gene, not {means!r}")
         name = self.cell_types[0] if cell_type is None else str(cell_type)
-        return type(self)(_core.with_new_genes(self._handle, name, genes, seed_of(rng)))
+        return self._edited({"new_genes": (name, genes, seed_of(rng))})
 
     def with_path(
         self,
@@ -286,14 +286,14 @@ class Edits(Parameters):
         rng
             A seed or a NumPy generator.
         """
-        rising = share("fraction", fraction) * share("up", up)
         path = {
             "n_states": whole_number("n_states", n_states, minimum=2),
-            "up": rising,
-            "down": fraction - rising,
+            "fraction": number("fraction", fraction),
+            "up": number("up", up),
+            "seed": seed_of(rng),
             "fold_change": bounds("fold_change", fold_change),
         }
-        return type(self)(_core.with_path(self._handle, path, seed_of(rng)))
+        return self._edited({"path": path})
 
     def _planted_shift(self) -> float:
         """The largest relative change of a type's library size between the conditions."""
@@ -311,6 +311,3 @@ class Edits(Parameters):
             table.columns = pd.Index(self.cell_types)
         rows = table.to_numpy(na_value=0).tolist()
         return [list(zip(names_of(table.columns), row, strict=True)) for row in rows]
-
-    def _edited(self, edit: str | dict[str, Any]) -> Self:
-        return type(self)(_core.edited(self._handle, edit))

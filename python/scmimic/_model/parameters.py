@@ -168,6 +168,9 @@ class Parameters:
         a, b = (table[table["cell_type"] == str(name)].set_axis(self.genes) for name in (first, second))
         return ((a["mu"] - b["mu"]).abs() / (a["sigma"] + b["sigma"])).rename("effect_score")
 
+    def _edited(self, edit: str | dict[str, Any]) -> Self:
+        return type(self)(_core.edited(self._handle, edit))
+
     def _truth(self) -> dict[str, pd.DataFrame]:
         """The tables that go into `varm`. When there are several, each is named after what it compares."""
         tables = _core.fold_changes(self._handle)

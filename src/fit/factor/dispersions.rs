@@ -9,6 +9,7 @@ use crate::fit::survey::GeneTotal;
 use crate::marginal::Histogram;
 use crate::math::empirical_bayes::{posterior_means, posteriors, similar_genes};
 use crate::math::lanes;
+use crate::math::moments::median;
 use crate::model::Gene;
 use crate::{ChiSquare, Control, Family, MIN_THETA, Marginal, Result, Status};
 
@@ -56,8 +57,7 @@ fn moderate(genes: &mut [Gene], cells: &TypeCells<'_>) {
         if group.len() < 100 {
             continue;
         }
-        let mut dispersions: Vec<f64> = group.iter().map(|&at| genes[at].marginal.theta.recip()).collect();
-        let typical = *dispersions.select_nth_unstable_by(group.len() / 2, f64::total_cmp).1;
+        let typical = median(group.iter().map(|&at| genes[at].marginal.theta.recip())).unwrap_or(0.0);
         let estimate = |&at: &usize| {
             let Marginal { mu, theta, .. } = genes[at].marginal;
             let gap = (mu / theta).ln_1p() - (mu * typical).ln_1p();
