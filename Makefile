@@ -4,7 +4,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test lint format bench install browser
+.PHONY: demo test lint format bench check-release fuzz install browser
 
 demo: install
 	scmimic demo
@@ -25,9 +25,20 @@ format: .venv/ready
 	ruff check --fix-only
 	ruff format
 
+# For a part of it: make bench ARGS="simulate --quick". ARGS=--help lists the choices.
 bench: install
-	cargo bench --workspace
-	python benches/end_to_end.py
+	python benches/run.py $(ARGS)
+
+# Slow. The script says what it needs, and ARGS chooses among its checks.
+check-release: .venv/ready
+	PYTHON=$(PYTHON) tests/release/check.sh $(ARGS)
+
+# Needs `cargo install --locked cargo-fuzz`. The corpus starts as the saved test models, packed and unpacked.
+FUZZ_SECONDS ?= 600
+fuzz:
+	mkdir -p fuzz/corpus/load
+	for model in tests/models/*; do tail -c +13 $$model | gunzip > fuzz/corpus/load/$${model##*/}; done
+	cargo fuzz run --sanitizer none load fuzz/corpus/load tests/models -- -max_total_time=$(FUZZ_SECONDS) -timeout=10
 
 # The reports are tested in Chromium. Without it those tests are skipped, except in CI.
 browser:
