@@ -38,7 +38,8 @@ FUZZ_SECONDS ?= 600
 fuzz:
 	mkdir -p fuzz/corpus/load
 	for model in tests/models/*; do tail -c +13 $$model | gunzip > fuzz/corpus/load/$${model##*/}; done
-	cargo fuzz run --sanitizer none load fuzz/corpus/load tests/models -- -max_total_time=$(FUZZ_SECONDS) -timeout=10
+	cargo fuzz run --sanitizer none load fuzz/corpus/load tests/models -- \
+		-max_total_time=$(FUZZ_SECONDS) -max_len=20000 -timeout=10
 
 # The reports are tested in Chromium. Without it those tests are skipped, except in CI.
 browser:

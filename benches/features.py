@@ -195,7 +195,12 @@ FEATURES = [
     Feature(
         "rogue", "input", lambda adata: scmimic.rogue(adata), inputs=tuple(name for name in ALL if name != "panel")
     ),
-    Feature("refine", "input", lambda adata: scmimic.refine(adata, cell_type="cell_type", rng=0)),
+    Feature(
+        "refine",
+        "input",
+        lambda adata: scmimic.refine(adata, cell_type="cell_type", rng=0),
+        inputs=("droplets", "sparse", "deep"),
+    ),
     *map(de_test, TESTS),
     study("de", lambda model, a, b: design.de_power(model, groups=(a, b), **STUDY), "--groups {a} {b} --n-cells 1000"),
     study("clustering", lambda model: design.clustering(model, **STUDY), "--n-cells 1000"),

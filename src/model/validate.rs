@@ -12,6 +12,11 @@ const MAX_COEFFICIENT: f32 = 20.0;
 impl Parameters {
     pub(super) fn validate(&self) -> Result<()> {
         self.options.validate()?;
+        let mut library_sizes = self.cell_types.iter().map(|of_type| of_type.library_size).chain([self.library_size]);
+        ensure!(
+            library_sizes.all(|size| size.is_finite() && size >= 0.0),
+            "the pilot's library sizes must be finite and not negative"
+        );
         self.validate_sequencing()?;
         ensure!((1..=i32::MAX as usize).contains(&self.genes.len()), "a model needs at least one gene");
         ensure_distinct("cell type", self.cell_types.iter().map(|cell_type| &cell_type.name))?;

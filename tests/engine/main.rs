@@ -4,4 +4,5 @@ mod common;
 mod factor;
 mod files;
 mod fitting;
+mod fuzz_findings;
 mod sampling;
