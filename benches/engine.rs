@@ -4,13 +4,10 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
-use rand_xoshiro::Xoshiro256PlusPlus;
 use scmimic::counts::Rows;
 use scmimic::differential::{Groups, p_values};
 use scmimic::edit::{BatchOptions, DeGenes, DeOptions, DonorOptions};
-use scmimic::sample::{Depth, Quantiles, Shapes};
+use scmimic::sample::Depth;
 use scmimic::smooth::{Positions, Space};
 use scmimic::zeros::{GeneKinetics, Protocol, mask, simulate_stages};
 use scmimic::{Control, FitOptions, Labels, Model, Pilot, Plan, Request, Result};
@@ -23,7 +20,6 @@ fn main() -> Result<()> {
         ["load", path] => time(|| Model::load(path)),
         ["save", path, output] => Model::load(path).and_then(|model| time(|| model.save(output))),
         ["edit", path, name] => Model::load(path).and_then(|model| time(|| edit(&model, name))),
-        ["quantiles", path, n_cells] => quantiles(&Model::load(path)?, n_cells.parse().unwrap()),
         ["simulate", path, n_cells, ref options @ ..] => {
             let (model, mut request) = (Model::load(path)?, Request::cells(n_cells.parse().unwrap()));
             request.exact_total = options == ["--exact-total"];
@@ -122,17 +118,6 @@ fn edit(model: &Model, name: &str) -> Result<Model> {
         "subset" => model.with_genes(&(0..model.genes.len()).step_by(2).collect::<Vec<_>>()),
         _ => panic!("there is no edit {name}"),
     }
-}
-
-/// The sampler's kernel alone, on one thread, for the first cell type.
-fn quantiles(model: &Model, n_cells: usize) -> Result<()> {
-    let marginals: Vec<_> = model.cell_types[0].genes.iter().map(|gene| gene.marginal).collect();
-    let log_means: Vec<f32> = marginals.iter().map(|marginal| marginal.mu.ln() as f32).collect();
-    let normals = Xoshiro256PlusPlus::seed_from_u64(0).sample_iter(StandardNormal);
-    let scores: Vec<f32> = normals.take(marginals.len() + n_cells).collect();
-    let (shapes, mut kernel) = (Shapes::new(marginals), Quantiles::default());
-    let mut n_nonzero = |scores| kernel.counts(scores, &log_means, 0.0, &shapes).0.len();
-    time(|| Ok(scores.windows(log_means.len()).map(&mut n_nonzero).sum::<usize>()))
 }
 
 fn array<T: bytemuck::Pod>(folder: &Path, name: &str) -> Vec<T> {

@@ -143,8 +143,13 @@ FEATURES = [
     *(simulate_to(name, inputs=FEW) for name in ("cells.zarr", "cells.h5", "10x")),
     *(simulate_to(name, "gzip", inputs=("droplets",), command_inputs=()) for name in ("cells.h5ad", "10x")),
     simulate_to("cells.zarr", "zstd", inputs=FEW, command_inputs=()),
+    Feature(
+        "simulate separately",
+        "output",
+        lambda model, n, a, b: model.simulate_separately({a: n // 2, b: n // 2}, total_counts=1e3 * n, rng=0),
+        inputs=FEW,
+    ),
     Feature("simulate_lazy", "output", compute_lazily, inputs=ALL),
-    Feature("quantile kernel", "output", None, rust="quantiles {factor} {n}", inputs=("droplets", "deep")),
     edit(
         "with_de",
         lambda model: model.with_de(fraction=0.2, balance=False, rng=0),
@@ -154,19 +159,19 @@ FEATURES = [
     edit(
         "with_batches",
         lambda model: model.with_batches(4, log2_sd=0.3, rng=0),
-        "with-batches --log2-sd 0.3 4",
+        "with-batches --log2-sd 0.3 --n-batches 4",
         "with_batches",
     ),
     edit(
         "with_donors",
         lambda model: model.with_donors(40, log2_sd=0.2, rng=0),
-        "with-donors --log2-sd 0.2 40",
+        "with-donors --log2-sd 0.2 --n-donors 40",
         "with_donors",
     ),
     edit(
         "with_top_differences",
         lambda model, a, b: model.with_top_differences(a, b, n_genes=10),
-        "with-top-differences --n-genes 10 {a} {b}",
+        "with-top-differences --n-genes 10 --reference {a} --other {b}",
         "with_top_differences",
     ),
     edit(
@@ -175,9 +180,19 @@ FEATURES = [
     edit("subset", lambda model: model.subset(genes=model.genes[::2]), rust="subset"),
     edit("with_marginals", lambda model, marginals: model.with_marginals(marginals)),
     edit("with_path", lambda scdesign_model, a: scdesign_model.subset(cell_types=[a]).with_path(5, rng=0)),
+    edit("with_new_genes", lambda scdesign_model, a: scdesign_model.with_new_genes(cell_type=a, rng=0)),
+    edit("with_flat", lambda pseudotime_model: pseudotime_model.with_flat(pseudotime_model.genes[::2])),
+    edit("without_zero_inflation", lambda model: model.without_zero_inflation()),
     mask(SCHEMES[0], ALL),
     *(mask(scheme, (*PILOTS, "100k")) for scheme in SCHEMES[1:]),
-    Feature("thin", "input", lambda adata: scmimic.thin(adata, 0.25, rng=0), rust="thin {arrays}", inputs=ALL),
+    Feature(
+        "thin",
+        "input",
+        lambda adata: scmimic.thin(adata, 0.25, rng=0),
+        "thin {h5ad} --fraction 0.25 --seed 0 -o {out}/thin.h5ad",
+        "thin {arrays}",
+        inputs=ALL,
+    ),
     Feature(
         "zero_sources",
         "cells",
@@ -193,6 +208,9 @@ FEATURES = [
         "evaluate {h5ad} {synthetic_h5ad} --cell-type cell_type --seed 0 -o {out}/report.html",
     ),
     Feature(
+        "evaluate by compare", "input", lambda adata: scmimic.compare(adata, cell_type="cell_type", rng=0), inputs=FEW
+    ),
+    Feature(
         "rogue", "input", lambda adata: scmimic.rogue(adata), inputs=tuple(name for name in ALL if name != "panel")
     ),
     Feature(
@@ -203,6 +221,19 @@ FEATURES = [
     ),
     *map(de_test, TESTS),
     study("de", lambda model, a, b: design.de_power(model, groups=(a, b), **STUDY), "--groups {a} {b} --n-cells 1000"),
+    Feature(
+        "design run",
+        "study",
+        lambda model: design.run(
+            model,
+            {"n_cells": [1_000]},
+            lambda cells: cells.X.nnz,
+            lambda found, _: {"nonzeros": found},
+            replicates=2,
+            rng=0,
+        ),
+        inputs=FEW,
+    ),
     study("clustering", lambda model: design.clustering(model, **STUDY), "--n-cells 1000"),
     study(
         "rare-cells",
@@ -211,8 +242,8 @@ FEATURES = [
     ),
     study(
         "zeros",
-        lambda model: design.zeros(model, schemes=SCHEMES[:1], proportions=0.5, **STUDY),
-        f"--schemes {SCHEMES[0]} --proportions 0.5 --n-cells 1000",
+        lambda model: design.zeros(model, scheme=SCHEMES[0], proportion=0.5, **STUDY),
+        f"--scheme {SCHEMES[0]} --proportion 0.5 --n-cells 1000",
     ),
     study(
         "budget",

@@ -50,6 +50,10 @@ impl Parameters {
                 gene.marginal.pi
             );
         }
+        ensure!(
+            genes.iter().all(|gene| !gene.chi_square.statistic.is_nan()),
+            "a chi-square statistic of {name:?} is NaN"
+        );
         cell_type.mixture.iter().try_for_each(|mixture| mixture.validate(genes.len()))?;
         copula.validate(genes.len())
     }

@@ -86,7 +86,7 @@ impl Curve {
     fn add(&mut self, other: Self) {
         self.status = self.status.max(other.status);
         self.statistic += other.statistic;
-        self.degrees += other.degrees;
+        self.degrees = self.degrees.saturating_add(other.degrees);
         self.edf += other.edf;
     }
 }
@@ -103,9 +103,12 @@ impl TypeSmooth {
 }
 
 impl Smooth {
-    /// Whether the sampler can trust it, in a model whose types list these numbers of genes.
+    /// Whether it can be trusted, in a model whose types list these numbers of genes.
     pub(crate) fn is_sound(&self, n_parts: usize, n_genes: impl Iterator<Item = usize>) -> bool {
+        let mut curves = self.cell_types.iter().flat_map(|of_type| &of_type.curves);
         self.ranges.len() == n_parts
+            && (self.goodness.log_likelihood + self.goodness.n_parameters).is_finite()
+            && curves.all(|curve| (curve.statistic + curve.edf).is_finite())
             && self.ranges.iter().all(Bounds::is_sound)
             && self.cell_types.iter().map(|of_type| of_type.curves.len()).eq(n_genes)
             && (self.cell_types.iter())

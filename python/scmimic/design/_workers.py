@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any
 
-from joblib import cpu_count  # type: ignore[import-untyped]
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from .._arguments import whole_number
