@@ -22,6 +22,7 @@ FAMILIES = {"poisson": "Poisson", "nb": "NB", "zip": "ZIP", "zinb": "ZINB"}
 _FAMILY_COLOURS = {"poisson": "#a6d4f2", "nb": "#0072b2", "zip": "#f3c66b", "zinb": "#d55e00"}
 _MAX_BINS = 24
 _TYPICAL_GENES = 4
+SHOWN_TYPES = 20
 
 
 def table_of(model: Model | None) -> pd.DataFrame | None:
@@ -45,7 +46,9 @@ def typical_genes(samples: Samples, cell_type: str) -> list[str]:
     return list(samples.genes[np.argsort(-totals, kind="stable")[np.unique(ranks)]])
 
 
-def families(table: pd.DataFrame) -> Figure:
+def families(model: Model, table: pd.DataFrame) -> Figure:
+    sizes = model.summary()["n_cells"].loc[table["cell_type"].unique()]
+    table = table[table["cell_type"].isin(sizes.nlargest(SHOWN_TYPES).index)]
     numbers = pd.crosstab(table["cell_type"], table["family"])
     numbers = numbers.reindex(index=table["cell_type"].unique(), columns=list(FAMILIES), fill_value=0)
     shares = numbers.div(numbers.sum(axis=1), axis=0)
@@ -57,6 +60,8 @@ def families(table: pd.DataFrame) -> Figure:
         }
         axes.set_yticks(rows, [f"{literal(name)} ({n:,} genes)" for name, n in numbers.sum(axis=1).items()])
         axes.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6))
+        if len(sizes) > len(shares):
+            axes.set_title(f"The {len(shares)} largest of {len(sizes):,} cell types")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         legend(figure, bars)
     return figure
@@ -65,6 +70,8 @@ def families(table: pd.DataFrame) -> Figure:
 def histograms(result: "Evaluation", method: str, table: pd.DataFrame | None, genes: list[tuple[str, str]]) -> Figure:
     """A panel for each (cell type, gene)."""
     samples, handles = result._samples, dict[str, Artist]()
+    if table is not None:
+        table = table[table["gene"].isin([gene for _, gene in genes])]
     with wrapped_panels(len(genes), height=2.2) as (figure, grid):
         for axes, (cell_type, gene) in zip(grid.flat, genes, strict=False):
             at = samples.rows[cell_type], np.argmax(samples.genes == gene)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.metrics import roc_auc_score
 from sklearn.utils.extmath import randomized_svd
 
 from .. import _core
@@ -48,7 +47,8 @@ class Space:
         scores = self._components(np.log1p(self._dense(both) * scale[:, None]), 20)
         features = np.column_stack([scores, depth, np.diff(both.indptr)]).astype(np.float32)
         is_real = np.arange(len(depth)) < self._real.shape[0]
-        return float(roc_auc_score(is_real, _core.out_of_bag_votes(features, is_real, self._seed, self._n_threads)))
+        votes = _core.out_of_bag_votes(features, is_real, self._seed, self._n_threads)
+        return _share_above(votes[is_real], votes[~is_real])
 
     def _with_real(self, other: sparse.csr_matrix) -> sparse.csr_matrix:
         return sparse.vstack([self._real, other], format="csr")
@@ -62,6 +62,13 @@ class Space:
     def _principal_axes(self, values: Values, n: int) -> Any:
         centred = values - values.mean(axis=0)
         return randomized_svd(centred, min(n, *values.shape), n_iter=4, random_state=self._seed)[2].T
+
+
+def _share_above(first: Values, second: Values) -> float:
+    """The AUC, with ties as halves. For a small type, scikit-learn's checks take longer than the forest."""
+    second = np.sort(second)
+    below = np.searchsorted(second, first, "left") + np.searchsorted(second, first, "right")
+    return float(below.mean() / (2 * len(second)))
 
 
 def _sums(counts: sparse.csr_matrix, *, axis: int) -> NDArray[np.int64]:

@@ -63,12 +63,12 @@ def correlations(group: Group) -> Figure:
     n_samples = len(group.profiles)
     with panels(2, n_samples, height=min(2.7, 9.3 / n_samples)) as (figure, grid):
         for row, statistic in zip(grid, OF_PAIRS, strict=True):
-            real = group.profiles[REAL].values[statistic][:HEATMAP_GENES, :HEATMAP_GENES]
+            real = group.profiles[REAL].correlations[statistic][:HEATMAP_GENES, :HEATMAP_GENES]
             pairs = real[np.triu_indices(len(real), 1)]
             order = hierarchy.leaves_list(hierarchy.linkage(np.maximum(1 - pairs, 0), "complete"))
             limit = max(0.2, float(np.quantile(np.abs(pairs), 0.99)))
             for axes, (name, profile) in zip(row, group.profiles.items(), strict=True):
-                matrix = profile.values[statistic][np.ix_(order, order)]
+                matrix = profile.correlations[statistic][np.ix_(order, order)]
                 image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
                 axes.set_title(literal(name, most=100 // n_samples))
                 axes.set_axis_off()

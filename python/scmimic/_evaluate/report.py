@@ -1,7 +1,8 @@
 """The HTML report of an evaluation."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from .._report.page import Block, Fold, Page, Picture, Section, Table, Tone, Toned, Verdict
 from . import marginals, plots
 from .profile import STATISTICS
-from .scores import MIN_CELLS, TRUSTED_CELLS, Group
+from .scores import TRUSTED_CELLS, Group
 from .sources import REAL, REFERENCE
 from .verdict import verdict_on, warnings_on
 
@@ -61,7 +62,7 @@ def page_of(result: "Evaluation", note: str | None) -> Page:
 
 
 def _cells(result: "Evaluation") -> Section:
-    group = result._groups[result._overall]
+    group = result._drawn[result._overall]
     text = (
         "Real cells (black) with each of the other samples, on log counts. "
         "miLISI is 1 where the two keep apart and 2 where they mix evenly."
@@ -79,54 +80,68 @@ def _scores(result: "Evaluation") -> Section:
         "same size: ● close to it, ▲ differs, ■ far off. KS compares distributions, and the squared error single genes "
         "or pairs; for both, lower is better.",
         # A mean over types that are all too small is not graded either.
-        _score_table(result.summary.assign(n_cells=result.cells["compared"].max())),
+        _score_table(result, result.summary.assign(n_cells=result.cells["compared"].max()).itertuples()),
     ]
     if result._has_types:
-        blocks.append(Fold("All cells together", [_score_table(table[table["cell_type"] == result._overall])]))
+        overall = table[table["cell_type"] == result._overall]
+        blocks.append(Fold("All cells together", [_score_table(result, overall.itertuples())]))
     return Section("Scores", blocks)
 
 
-def _score_table(scores: pd.DataFrame) -> Table:
-    rows: list[list[str | Toned]] = []
-    for _, same in scores.groupby(["statistic", "metric"], sort=False):
-        first = same.iloc[0]
+def _score_table(result: "Evaluation", scores: Iterable[Any]) -> Table:
+    """Of rows of `result.table`."""
+    rows: dict[tuple[str, str], list[str | Toned]] = {}
+    for score in scores:
         # The squared error follows the KS distance of the same statistic.
-        name = "" if first["metric"] == "mse" else _STATISTICS[first["statistic"]]
-        rows.append([name, _METRICS[first["metric"]], _number(first["metric"], first["reference"]), *_graded(same)])
-    return Table(["Statistic", "Score", REFERENCE.capitalize(), *scores["method"].unique()], rows, n_labels=2)
+        name = "" if score.metric == "mse" else _STATISTICS[score.statistic]
+        start: list[str | Toned] = [name, _METRICS[score.metric], _number(score.metric, score.reference)]
+        rows.setdefault((score.statistic, score.metric), start).append(_graded(score))
+    return Table(["Statistic", "Score", REFERENCE.capitalize(), *result.methods], list(rows.values()), n_labels=2)
 
 
 def _cell_types(result: "Evaluation") -> Section:
     table, cells = result.table, result.cells
-    rows: list[list[str | Toned]] = []
-    folds: list[Block] = []
+    scores: dict[Any, list[Any]] = defaultdict(list)
+    for score in table.itertuples():
+        scores[score.cell_type].append(score)
+    rows: dict[str, list[str | Toned]] = {}
     for name, n in zip(cells.index, cells["compared"], strict=True):
-        scores = table[(table["cell_type"] == name) & (n >= MIN_CELLS)]
-        auc = scores[scores["metric"] == "auc"]
-        compared = f"{n:,}" if n >= TRUSTED_CELLS else Toned(f"too few: {n}", "fair")
-        if auc.empty:
-            rows.append([name, compared, *[""] * (1 + len(result.methods))])
-        else:
-            rows.append([name, compared, _number("auc", auc["reference"].iloc[0]), *_graded(auc)])
-            folds.append(Fold(name, [_score_table(scores)]))
+        aucs = [score for score in scores[name] if score.metric == "auc"]
+        values = [_number("auc", aucs[0].reference), *map(_graded, aucs)] if aucs else [""] * (1 + len(result.methods))
+        rows[name] = [name, f"{n:,}" if n >= TRUSTED_CELLS else Toned(f"too few: {n}", "fair"), *values]
+    header = ["Cell type", "Cells in each sample", REFERENCE.capitalize(), *result.methods]
+    overview: list[Block] = [Table(header, list(rows.values()))]
+    if len(rows) > marginals.SHOWN_TYPES:
+        worst = _worst_types(table[table["cell_type"] != result._overall])
+        overview = [
+            f"These {len(worst)} of the {len(rows):,} types have the highest AUC, those with enough cells first.",
+            Table(header, [rows[name] for name in worst]),
+            Fold("The AUC of every type", overview),
+        ]
+    folds = [Fold(name, [_score_table(result, scores[name])]) for name in rows if scores[name]]
     shares = cells.drop(columns=[REFERENCE, "compared"]).pipe(lambda numbers: numbers / numbers.sum())
     share_rows = [[str(name), *(f"{share:.1%}" for share in row)] for name, row in shares.iterrows()]
     return Section(
         "Cell types",
         [
             "The forest's AUC in each type. With few cells it has little to learn from, so a low AUC proves little.",
-            Table(["Cell type", "Cells in each sample", REFERENCE.capitalize(), *result.methods], rows),
+            *overview,
             Fold("All scores of each type", folds),
             Fold("The types' shares of each data set", [Table(["Cell type", REAL, *result.methods], share_rows)]),
         ],
     )
 
 
+def _worst_types(table: pd.DataFrame) -> list[str]:
+    aucs = table[table["metric"] == "auc"].sort_values(["too_few_cells", "value"], ascending=[True, False])
+    return list(aucs["cell_type"].unique()[: marginals.SHOWN_TYPES])
+
+
 def _figures(result: "Evaluation", title: str, text: str, draw: Callable[[Group], Figure]) -> Section:
     """Of all cells together, and folded away, of the largest type."""
-    blocks: list[Block] = [text, Picture(draw(result._groups[result._overall]), f"{title} of all cells")]
-    if (name := result._largest_type) in result._groups:
-        blocks.append(Fold(f"Within {name}", [Picture(draw(result._groups[name]), f"{title} within {name}")]))
+    blocks: list[Block] = [text, Picture(draw(result._drawn[result._overall]), f"{title} of all cells")]
+    if (name := result._largest_type) in result._drawn:
+        blocks.append(Fold(f"Within {name}", [Picture(draw(result._drawn[name]), f"{title} within {name}")]))
     return Section(title, blocks)
 
 
@@ -154,7 +169,7 @@ def _genes(result: "Evaluation", method: str) -> Section:
     if table is not None and len(table):
         blocks += [
             "The share of expressed genes in each family. NB is the negative binomial; ZIP and ZINB have extra zeros.",
-            Picture(marginals.families(table), "The share of genes in each family"),
+            Picture(marginals.families(result.models[method], table), "The share of genes in each family"),
             *_worst_fits(result, method, table),
         ]
     return Section("Genes" if len(result.methods) == 1 else f"Genes: {method}", blocks)
@@ -182,12 +197,8 @@ def _worst_fits(result: "Evaluation", method: str, table: pd.DataFrame) -> list[
     return blocks
 
 
-def _graded(scores: pd.DataFrame) -> list[Toned]:
-    rows = zip(scores["metric"], scores["value"], scores["grade"], scores["n_cells"], strict=True)
-    return [
-        Toned(_number(metric, value), _TONES[grade] if n >= TRUSTED_CELLS else "plain")
-        for metric, value, grade, n in rows
-    ]
+def _graded(score: Any) -> Toned:
+    return Toned(_number(score.metric, score.value), _TONES[score.grade] if score.n_cells >= TRUSTED_CELLS else "plain")
 
 
 def _number(metric: str, value: float) -> str:

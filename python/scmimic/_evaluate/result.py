@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from .._arguments import listing, names_of, one_of
@@ -12,7 +13,7 @@ from .._files import AnyPath
 from .._model import Model
 from .._progress import Bar
 from .positions import PositionScores
-from .profile import TRENDS
+from .profile import TRENDS, profiles_of
 from .scores import MIN_CELLS, TRUSTED_CELLS, Group, mean_of
 from .sources import REAL, REFERENCE, Samples
 from .verdict import verdict_on, warnings_on
@@ -60,13 +61,26 @@ class Evaluation:
             rows |= {name: rows for name, rows in samples.rows.items() if len(rows) >= MIN_CELLS}
         self._positions = PositionScores(samples, rows[self._overall]) if samples.positions else None
         self._has_types = len(rows) > 1
-        self._groups: dict[str, Group] = {}
+        self._rows, self._tsne, self._n_threads = rows, tsne, n_threads
+        # A group's correlations take megabytes, so only those that the report draws are kept.
+        self._drawn: dict[str, Group] = {}
+        drawn, tables = (self._overall, self._largest_type), {}
         # The last bits of BLAS and OpenMP sums depend on their threads, and a forest or t-SNE magnifies them.
         with threadpool_limits(1), Bar(delay=1) as bar:
-            for done, (name, cells) in enumerate(rows.items()):
+            for done, name in enumerate(rows):
                 bar.show("Evaluating", done, len(rows))
-                counts = {source: matrix[cells] for source, matrix in samples.matrices.items()}
-                self._groups[name] = Group(counts, tsne=tsne and name == self._overall, seed=seed, n_threads=n_threads)
+                group = self._group(name)
+                tables[name] = group.table()
+                if name in drawn:
+                    self._drawn[name] = group
+        self._table = pd.concat(tables, names=["cell_type", None]).reset_index("cell_type").reset_index(drop=True)
+
+    def _counts(self, name: str) -> dict[str, sparse.csr_matrix]:
+        return {source: matrix[self._rows[name]] for source, matrix in self._samples.matrices.items()}
+
+    def _group(self, name: str) -> Group:
+        tsne = self._tsne and name == self._overall
+        return self._drawn.get(name) or Group(self._counts(name), tsne=tsne, seed=self.seed, n_threads=self._n_threads)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -76,9 +90,7 @@ class Evaluation:
         sample; both compare `n_cells` cells with as many real ones. `grade` is "close", "differs" or "far", and
         `too_few_cells` marks rows that are not to be trusted.
         """
-        tables = {name: group.table() for name, group in self._groups.items()}
-        table = pd.concat(tables, names=["cell_type", None]).reset_index("cell_type").reset_index(drop=True)
-        return table.assign(too_few_cells=table["n_cells"] < TRUSTED_CELLS)
+        return self._table.assign(too_few_cells=self._table["n_cells"] < TRUSTED_CELLS)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -101,8 +113,8 @@ class Evaluation:
             (name, sample, statistic): pd.DataFrame(
                 dict(zip(["log10_mean", "value"], profile.trend(statistic), strict=True))
             )
-            for name, group in self._groups.items()
-            for sample, profile in group.profiles.items()
+            for name in self._rows
+            for sample, profile in profiles_of(self._counts(name), self._n_threads).items()
             for statistic in TRENDS
         }
         keys = ["cell_type", "sample", "statistic"]
@@ -156,14 +168,15 @@ class Evaluation:
             return self._position_scores.plot()
         method = self.methods[0] if method is None else one_of("method", method, self.methods)
         if kind in of_group:
-            name = self._overall if cell_type is None else one_of("cell_type", str(cell_type), self._groups)
-            figure: Figure = of_group[kind](self._groups[name])
+            name = self._overall if cell_type is None else one_of("cell_type", str(cell_type), self._rows)
+            with threadpool_limits(1):
+                figure: Figure = of_group[kind](self._group(name))
             return figure
         table = marginals.table_of(self.models.get(method))
         if kind == "families":
             if table is None:
                 raise ValueError(f"no count distributions are known for {method!r}; pass model= to evaluate")
-            return marginals.families(table)
+            return marginals.families(self.models[method], table)
         name = self._largest_type if cell_type is None else one_of("cell_type", str(cell_type), self._samples.rows)
         names = names_of(() if genes is None else genes) or marginals.typical_genes(self._samples, name)
         if unknown := [gene for gene in names if gene not in self._samples.genes]:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from .mixing import Space
-from .profile import OF_CELLS, STATISTICS, PairedGenes, Profile, Values
+from .profile import OF_CELLS, STATISTICS, Profile, Values, profiles_of
 from .sources import REAL, REFERENCE
 
 # Cells of a type in each sample: with fewer it is not scored, or not to be trusted.
@@ -26,8 +26,7 @@ class Group:
         self, counts: Mapping[str, sparse.csr_matrix], *, tsne: bool, seed: int, n_threads: int | None
     ) -> None:
         self.n_cells: int = counts[REAL].shape[0]
-        paired, space = PairedGenes.of(counts[REAL]), Space(counts[REAL], seed, n_threads)
-        self.profiles = {name: Profile(matrix, paired, n_threads) for name, matrix in counts.items()}
+        self.profiles, space = profiles_of(counts, n_threads), Space(counts[REAL], seed, n_threads)
         others = {name: matrix for name, matrix in counts.items() if name != REAL}
         embeddings = {"pca": space.pca, "tsne": space.tsne} if tsne else {"pca": space.pca}
         self.planes = {
@@ -98,6 +97,11 @@ def _ks(first: Values, second: Values) -> float:
     """The largest gap between two empirical distribution functions. SciPy's test spends far longer on its p-value."""
     if not (len(first) and len(second)):
         return np.nan
-    first, second, steps = np.sort(first), np.sort(second), np.union1d(first, second)
-    shares = [np.searchsorted(values, steps, "right") / len(values) for values in (first, second)]
-    return float(np.abs(shares[0] - shares[1]).max())
+    first, second = np.sort(first), np.sort(second)
+    return max(_largest_lead(first, second), _largest_lead(second, first))
+
+
+def _largest_lead(first: Values, second: Values) -> float:
+    """Of one sorted sample's distribution function over another's. It is reached at the last of equal values."""
+    ends = np.flatnonzero(np.append(first[1:] != first[:-1], True))
+    return float(((ends + 1) / len(first) - np.searchsorted(second, first[ends], "right") / len(second)).max())

@@ -23,6 +23,10 @@ _STYLE = {
     "font.size": 9,
     "text.color": INK,
     "axes.edgecolor": GREY,
+    # Numbers are written in full, so no title has to be moved away from an offset. That check is slow.
+    "axes.formatter.limits": (-9, 12),
+    "axes.formatter.useoffset": False,
+    "axes.titley": 1.0,
     "axes.labelcolor": INK,
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
