@@ -89,3 +89,25 @@ def test_a_scdesign_model_gets_a_report_without_count_families(pilot, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "Histograms of single genes" in page
     assert "genes in each family" not in page
+
+
+def test_a_report_on_many_types_leads_with_a_few_and_lists_all(tmp_path):
+    types = np.repeat([f"t{n}" for n in range(24)], [12] * 4 + [14] * 19 + [64])
+    counts = np.random.default_rng(0).poisson(2, (len(types), 12))
+    model = scmimic.fit(counts, cell_type=types, rng=0)
+    synthetic = model.simulate(dict.fromkeys(model.cell_types, 32), rng=0)
+    result = scmimic.evaluate(counts, synthetic, cell_type=types, model=model, rng=0)
+    result.to_html(tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text().partition("These 20 of the 24 types")[2]
+    worst, every = (re.findall(r"<tr><td>(t\d+)<", table) for table in text.split("</table>")[:2])
+    aucs = result.table.query("metric == 'auc'").set_index("cell_type")["value"]
+    assert worst[0] == "t23"
+    assert aucs[worst[1:]].tolist() == aucs.drop(["overall", "t23"]).nlargest(19).tolist()
+    assert sorted(every) == sorted(model.cell_types)
+    [axes] = result.plot("families").axes
+    assert axes.get_title("left") == "The 20 largest of 24 cell types"
+    assert {label.get_text().split()[0] for label in axes.get_yticklabels()} == {f"t{n}" for n in range(4, 24)}
+    # A type that the report does not draw is worked out again.
+    milisi = result.table.query("cell_type == 't2' and metric == 'milisi'")["value"].item()
+    assert result.plot("cells", cell_type="t2").axes[1].get_title("left").endswith(f"{milisi:.2f}")
+    assert set(result.trends["cell_type"]) == {"overall", *model.cell_types}

@@ -71,7 +71,8 @@ class Profile:
     ) -> None:
         self._counts, self._paired, self._n_threads = counts, paired, n_threads
         with np.errstate(invalid="ignore"):
-            self.values = {**moments, "gene_cv": np.sqrt(moments["gene_variance"]) / moments["gene_mean"]}
+            cv = np.sqrt(moments["gene_variance"]) / moments["gene_mean"]
+        self.values: dict[str, Values] = {**moments, "gene_cv": cv}
 
     @cached_property
     def correlations(self) -> dict[str, Values]:

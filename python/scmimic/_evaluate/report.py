@@ -101,6 +101,7 @@ def _score_table(result: "Evaluation", scores: Iterable[Any]) -> Table:
 
 def _cell_types(result: "Evaluation") -> Section:
     table, cells = result.table, result.cells
+    table = table[table["cell_type"] != result._overall]
     scores: dict[Any, list[Any]] = defaultdict(list)
     for score in table.itertuples():
         scores[score.cell_type].append(score)
@@ -112,7 +113,7 @@ def _cell_types(result: "Evaluation") -> Section:
     header = ["Cell type", "Cells in each sample", REFERENCE.capitalize(), *result.methods]
     overview: list[Block] = [Table(header, list(rows.values()))]
     if len(rows) > marginals.SHOWN_TYPES:
-        worst = _worst_types(table[table["cell_type"] != result._overall])
+        worst = _worst_types(table)
         overview = [
             f"These {len(worst)} of the {len(rows):,} types have the highest AUC, those with enough cells first.",
             Table(header, [rows[name] for name in worst]),
