@@ -253,3 +253,13 @@ def test_the_command_line_writes_each_format(model, tmp_path, monkeypatch, name)
     result = CliRunner().invoke(main, f"simulate m.scmimic --n-cells 50 --compression gzip -o {name}")
     seed = int(result.output.split()[-1].rstrip(")"))
     assert (scmimic.read(name).X != model.simulate(50, rng=seed).X).nnz == 0
+
+
+def test_10x_text_has_numbers_of_any_width_and_names_across_parts(tmp_path, monkeypatch):
+    counts = np.random.default_rng(0).poisson(np.geomspace(0.1, 1e8, 12), (40, 12))
+    model = scmimic.fit(counts, find_groups=False, rng=0)
+    monkeypatch.setattr("scmimic._write.stream._NONZEROS_PER_THREAD", 1)
+    model.simulate_to(tmp_path / "10x", 20_003, rng=0)
+    written = scmimic.read(tmp_path / "10x")
+    assert (written.X != model.simulate(20_003, rng=0).X).nnz == 0
+    assert written.obs_names.tolist() == [f"cell_{cell}" for cell in range(20_003)]

@@ -1,21 +1,21 @@
 """Cell Ranger's folder of Matrix Market and name files."""
 
 import gzip
-import io
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.io import mmwrite
+from numpy.typing import NDArray
 
 from .._simulation import Chunk, Simulation
 from . import sidecars
 from .stream import Offset, local_parts, stream, thread_count
 
 FILES = ("matrix.mtx.gz", "barcodes.tsv.gz", "features.tsv.gz")
-_BYTES_PER_PIECE = 2**22
+_ENTRIES_PER_PIECE = 2**16
 
 
 def write(simulation: Simulation, folder: Path, compression: str | None) -> None:
@@ -26,6 +26,7 @@ def write(simulation: Simulation, folder: Path, compression: str | None) -> None
     pack = partial(gzip.compress, compresslevel=1 if compression else 0, mtime=0)
     genes = simulation.model.genes
     shape = (len(genes), simulation.plan.n_cells)
+    gene_numbers = _decimal(np.arange(len(genes)) + 1, " ")
     folder.mkdir()
     matrix_path, barcodes_path, features_path = (folder / name for name in FILES)
     features = pd.DataFrame({"id": genes, "name": genes, "type": "Gene Expression"})
@@ -38,9 +39,16 @@ def write(simulation: Simulation, folder: Path, compression: str | None) -> None
     ):
 
         def write_part(chunk: Chunk, offset: Offset) -> None:
-            text = _entry_lines(chunk.counts, offset.cell, shape)
-            pieces = (text[start : start + _BYTES_PER_PIECE] for start in range(0, len(text), _BYTES_PER_PIECE))
-            matrix.writelines(packers.map(pack, pieces))
+            counts = chunk.counts
+            cells = _decimal(np.arange(counts.shape[0]) + offset.cell + 1, " ")
+            rows = counts.tocoo(copy=False).row
+
+            def packed(start: int) -> bytes:
+                piece = slice(start, start + _ENTRIES_PER_PIECE)
+                values = _decimal(counts.data[piece], "\n")
+                return pack(_lines(gene_numbers.take(counts.indices[piece]), cells.take(rows[piece]), values))
+
+            matrix.writelines(packers.map(packed, range(0, counts.nnz, _ENTRIES_PER_PIECE)))
             barcodes.write(pack(("\n".join(chunk.obs.index) + "\n").encode()))
             describe(chunk)
 
@@ -57,12 +65,17 @@ def _header(shape: tuple[int, int], n_entries: int) -> bytes:
     return gzip.compress(text.encode(), compresslevel=0, mtime=0)
 
 
-def _entry_lines(counts: sparse.csr_matrix, first_cell: int, shape: tuple[int, int]) -> memoryview:
-    entries = counts.tocoo(copy=False)
-    cells = entries.row.astype(sparse.get_index_dtype(maxval=shape[1])) + first_cell
-    buffer = io.BytesIO()
-    mmwrite(buffer, sparse.coo_array((entries.data, (entries.col, cells)), shape=shape), symmetry="general")
-    buffer.seek(0)
-    while buffer.readline().startswith(b"%"):
-        pass
-    return memoryview(buffer.getvalue())[buffer.tell() :]
+def _decimal(numbers: NDArray[np.integer[Any]], end: str) -> NDArray[np.void]:
+    """Positive numbers as texts of one length, with zero bytes in front."""
+    width = len(str(numbers.max(initial=0)))
+    text = np.full((len(numbers), width + 1), ord(end), np.uint8)
+    for place in reversed(range(width)):
+        tens = numbers // 10
+        text[:, place] = (numbers - 10 * tens + ord("0")) * (numbers > 0)
+        numbers = tens
+    return text.view(f"V{width + 1}").ravel()
+
+
+def _lines(*columns: NDArray[np.void]) -> bytes:
+    """Twice as quick as SciPy's `mmwrite`."""
+    return np.rec.fromarrays(columns).view(np.uint8).tobytes().translate(None, b"\0")

@@ -35,7 +35,7 @@ def _append(file: TextIO, index_label: str, frame: pd.DataFrame, arrays: Mapping
     table = pd.concat([table.reset_index(drop=True) for table in tables], axis=1)
     for position, (_, column) in enumerate(table.items()):
         if not pd.api.types.is_numeric_dtype(column.dtype):
-            table.isetitem(position, column.map(lambda text: quoted(str(text)), na_action="ignore").array)
+            table.isetitem(position, column.map(quoted, na_action="ignore").array)
     header = [quoted(str(name)) for name in table.columns] if file.tell() == 0 else False
     # Quotes keep a label whole in a spreadsheet that splits at semicolons.
     table.to_csv(file, header=header, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
