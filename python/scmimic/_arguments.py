@@ -95,7 +95,9 @@ def data_frame(name: str, value: object) -> pd.DataFrame:
 def table_of_numbers(name: str, values: Any) -> pd.DataFrame:
     """Missing values become NaN."""
     try:
-        return pd.DataFrame(values).astype("Float64").astype(float)
+        table = pd.DataFrame(values)
+        # The detour, which takes every kind of missing value, is slow.
+        return (table if (table.dtypes == np.float64).all() else table.astype("Float64")).astype(float)
     except (TypeError, ValueError, OverflowError) as error:
         raise TypeError(f"{name} must hold numbers only, in a column or a table ({error})") from None
 

@@ -25,22 +25,30 @@ def marginal_changes(model: Parameters, table: pd.DataFrame) -> list[dict[str, A
     table = table.astype({"cell_type": str, "gene": str}).reset_index(drop=True)
     for name in table.columns.intersection([*_PARAMETERS, *settable, "sigma"]):
         table[name] = table_of_numbers(name, table[name])
-    ensure_known("cell type", table["cell_type"].unique(), model.cell_types)
-    genes = np.empty(len(table), int)
-    for rows in table.groupby("cell_type").indices.values():
-        genes[rows] = model._gene_indices(table["gene"][rows])
-    at = pd.Index(model.cell_types).get_indexer(pd.Index(table["cell_type"])) * len(model.genes) + genes
+    codes, cell_types = pd.factorize(table["cell_type"], use_na_sentinel=False)
+    ensure_known("cell type", cell_types, model.cell_types)
+    names, genes = table["gene"].to_numpy(object), np.empty(len(table), int)
+    for rows in table.groupby(codes).indices.values():
+        genes[rows] = model._gene_indices(names[rows].tolist())
+    at = pd.Index(model.cell_types).get_indexer(cell_types)[codes] * len(model.genes) + genes
     _refuse(table, pd.Index(at).duplicated(), "has two rows")
     if is_mixture:
         table = _in_count_terms(table, shown.iloc[at])
-    old = (model._count_marginals() if is_mixture else shown).iloc[at].reset_index(drop=True)
+    old = (model._count_marginals() if is_mixture else shown)[[*_PARAMETERS, "mean", "family"]].iloc[at]
+    old.index = table.index
     new = pd.DataFrame({name: (table if name in table else old)[name] for name in _PARAMETERS})
     _follow_derived_columns(table, old, new)
     changed = new[_differs(new, old[_PARAMETERS]).any(axis=1)]
     return [
-        {"cell_type": name, "marginals": list(zip(genes[rows.index].tolist(), rows.to_dict("records"), strict=True))}
-        for name, rows in changed.groupby(table["cell_type"])
+        {"cell_type": cell_types[code], "marginals": list(zip(genes[rows.index].tolist(), _records(rows), strict=True))}
+        for code, rows in changed.groupby(codes[changed.index])
     ]
+
+
+def _records(rows: pd.DataFrame) -> list[dict[str, float]]:
+    """Several times quicker than `to_dict`."""
+    columns = (rows[name].tolist() for name in _PARAMETERS)
+    return [{"mu": mu, "theta": theta, "pi": pi} for mu, theta, pi in zip(*columns, strict=True)]
 
 
 def _in_count_terms(table: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
@@ -67,8 +75,12 @@ def _follow_derived_columns(table: pd.DataFrame, old: pd.DataFrame, new: pd.Data
         )
         new["mu"] = new["mu"].mask(is_edited & _differs(new["mu"], mu), mu)
     if "family" in table:
-        families = np.array([["nb", "zinb"], ["poisson", "zip"]])[np.isinf(new["theta"]) * 1, (new["pi"] > 0) * 1]
-        is_wrong = (table["family"] != old["family"]) & (table["family"] != np.where(new["mu"] == 0, "zero", families))
+        given = table["family"].to_numpy(object, na_value="")
+        is_wrong = given != old["family"].to_numpy(object)
+        rows = np.flatnonzero(is_wrong)
+        mu, theta, pi = (new[name].to_numpy()[rows] for name in _PARAMETERS)
+        families = np.array([["nb", "zinb"], ["poisson", "zip"]])[np.isinf(theta) * 1, (pi > 0) * 1]
+        is_wrong[rows] = given[rows] != np.where(mu == 0, "zero", families)
         _refuse(table, is_wrong, "has a family that its mu, theta and pi do not give; set those instead")
 
 

@@ -184,11 +184,12 @@ class Parameters:
         """A name that several genes share must be given once for each, and then means each in turn."""
         if genes is None:
             return list(range(len(self.genes)))
-        names = pd.Index(names_of(genes), dtype=object)
-        if not (unknown := names[~names.isin(self.genes)]).empty:
-            raise KeyError(f"the model has no gene {listing(unknown, most=10)}")
+        names = pd.Index(np.fromiter(names_of(genes), object), dtype=object)
+        found = self.genes.get_indexer_for(names)
+        if (found < 0).any():
+            raise KeyError(f"the model has no gene {listing(names[~names.isin(self.genes)], most=10)}")
         if self.genes.is_unique:
-            return list(self.genes.get_indexer(names).tolist())
+            return list(found.tolist())
         indices = np.empty(len(names), int)
         of_name = pd.Series(self.genes).groupby(self.genes).indices
         for name, given in pd.Series(names).groupby(names).indices.items():
