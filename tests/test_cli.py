@@ -165,3 +165,16 @@ def test_coordinates_can_be_two_columns(run, pilot):
     placed.write_h5ad("placed.h5ad")
     assert run("fit placed.h5ad --spatial X --spatial Y --seed 0 -o new.scmimic").exit_code == 0
     assert scmimic.load("new.scmimic") == scmimic.fit(placed, spatial=["X", "Y"], rng=0)
+
+
+def test_commands_that_touch_no_cells_do_not_import_anndata(model, tmp_path):
+    model.save(tmp_path / "a.scmimic")
+    script = """
+import sys
+from scmimic._cli import main
+for command in ("inspect a.scmimic", "edit -o b.scmimic a.scmimic without correlation"):
+    main(command.split(), standalone_mode=False)
+sys.exit("anndata" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert scmimic.load(tmp_path / "b.scmimic") == model.without_correlation()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PROBED_BLOCKS = 8
 # A cell's name and labels take the memory of this many counts.
 _NONZEROS_PER_NAME = 32
+_DIGITS = np.array(list("0123456789"), object)
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,25 @@ class Simulation:
 
     def _label_table(self, codes: Iterable[NDArray[np.uint32]], first: int) -> pd.DataFrame:
         columns = {column: labels.of(code) for (column, labels), code in zip(self._labels.items(), codes, strict=True)}
-        names = [f"cell_{cell}" for cell in range(first, first + len(columns["cell_type"]))]
-        return pd.DataFrame(columns, index=names)
+        return pd.DataFrame(columns, index=_cell_names(first, len(columns["cell_type"])))
+
+
+def joined(libraries: Sequence[AnnData], labels: list[str], seed: int) -> AnnData:
+    """Simulations of one model as one. `anndata.concat` refuses repeated gene names."""
+    first, obs = libraries[0], pd.concat([library.obs for library in libraries], ignore_index=True)
+    obs = obs.astype(dict.fromkeys(labels, "category")).set_axis(_cell_names(0, len(obs)))
+    obsm = {key: np.vstack([library.obsm[key] for library in libraries]) for key in first.obsm}
+    depth_factors = np.array([library.uns["scmimic"]["depth_factor"] for library in libraries])
+    uns = {"scmimic": {**first.uns["scmimic"], "seed": seed, "depth_factor": depth_factors}}
+    counts = sparse.vstack([library.X for library in libraries], format="csr")
+    return AnnData(counts, obs=obs, var=first.var, obsm=obsm, varm=dict(first.varm), uns=uns)
+
+
+def _cell_names(first: int, n_cells: int) -> "pd.Index[str]":
+    """From "cell_0" on. Appending the last digit is several times quicker than formatting every number."""
+    tens = np.array([f"cell_{ten or ''}" for ten in range(first // 10, (first + n_cells) // 10 + 1)], object)
+    names: pd.Index[str] = pd.Index(np.add.outer(tens, _DIGITS).ravel()[first % 10 :][:n_cells])
+    return names
 
 
 class _Categories:

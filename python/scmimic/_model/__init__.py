@@ -1,21 +1,24 @@
 """The model as users hold it."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
-from scipy import sparse
 
 from .. import _core
 from .._arguments import Rng, listing, numbers_by_name, one_of, seed_of, whole_number
 from .._choices import Compression
 from .._files import AnyPath, naming
-from .._simulation import Simulation
 from .curves import Curves
 from .edits import Edits
 from .request import CellRequest, RequestOptions, build_request, n_cells_in
+
+# AnnData takes a second to import, which reading or editing a model does not need.
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from .._simulation import Simulation
 
 
 class Model(Edits, Curves):
@@ -28,7 +31,7 @@ class Model(Edits, Curves):
         rng: Rng = None,
         n_threads: int | None = None,
         **options: Unpack[RequestOptions],
-    ) -> AnnData:
+    ) -> "AnnData":
         """Draw new cells.
 
         Parameters
@@ -111,7 +114,7 @@ class Model(Edits, Curves):
         rng: Rng = None,
         n_threads: int | None = None,
         **options: Unpack[RequestOptions],
-    ) -> AnnData:
+    ) -> "AnnData":
         """The cells of `simulate`, over a Dask array whose CSR chunks are drawn when they are computed.
 
         `obs` holds the names and the labels in memory. What is drawn with the counts, such as `size_factor`, is a
@@ -138,7 +141,7 @@ class Model(Edits, Curves):
         by: str = "cell_type",
         rng: Rng = None,
         n_threads: int | None = None,
-    ) -> AnnData:
+    ) -> "AnnData":
         """Draw groups of cells that are sequenced in libraries of their own. In `simulate` they share one.
 
         Parameters
@@ -158,6 +161,8 @@ class Model(Edits, Curves):
         -------
         As `simulate`, with the libraries in the given order. `uns["scmimic"]["depth_factor"]` has one value for each.
         """
+        from .._simulation import joined
+
         one_of("by", by, ["cell_type", *self.covariates])
         if not (groups := numbers_by_name("n_cells", n_cells)):
             raise ValueError("n_cells must name at least one group")
@@ -173,27 +178,26 @@ class Model(Edits, Curves):
             libraries.append(
                 self.simulate(cells, total_counts=totals[group], exact_total=True, rng=stream, n_threads=n_threads)
             )
-        # Not `anndata.concat`, which refuses repeated gene names.
-        first, obs = libraries[0], pd.concat([library.obs for library in libraries], ignore_index=True)
-        obs = obs.astype(dict.fromkeys(["cell_type", *self.covariates], "category")).rename(index="cell_{}".format)
-        obsm = {key: np.vstack([library.obsm[key] for library in libraries]) for key in first.obsm}
-        depth_factors = np.array([library.uns["scmimic"]["depth_factor"] for library in libraries])
-        uns = {"scmimic": {**first.uns["scmimic"], "seed": seed, "depth_factor": depth_factors}}
-        counts = sparse.vstack([library.X for library in libraries], format="csr")
-        return AnnData(counts, obs=obs, var=first.var, obsm=obsm, varm=dict(first.varm), uns=uns)
+        return joined(libraries, ["cell_type", *self.covariates], seed)
 
     def save(self, path: AnyPath) -> None:
         """Write the model to one file at `path`. A failure leaves an older file as it was."""
         with naming(path) as file:
             self._handle.save(file)
 
-    def _simulation(self, n_cells: CellRequest, rng: Rng, n_threads: int | None, options: RequestOptions) -> Simulation:
+    def _simulation(
+        self, n_cells: CellRequest, rng: Rng, n_threads: int | None, options: RequestOptions
+    ) -> "Simulation":
         return self._planned(self._request(n_cells, options), rng, n_threads, options)
 
     def _request(self, n_cells: CellRequest, options: RequestOptions) -> dict[str, Any]:
         return build_request(self._summary, n_cells, options)
 
-    def _planned(self, request: dict[str, Any], rng: Rng, n_threads: int | None, options: RequestOptions) -> Simulation:
+    def _planned(
+        self, request: dict[str, Any], rng: Rng, n_threads: int | None, options: RequestOptions
+    ) -> "Simulation":
+        from .._simulation import Simulation
+
         genes = options.get("expected_counts")
         if isinstance(genes, bool):
             raise TypeError("expected_counts names genes; for all of them, pass model.genes")

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from scipy import sparse
-from scipy.io import mmread
 
 _BUFFER = 2**20
 
 
 def read(path: Path) -> sparse.coo_matrix:
+    # It takes longer to import than the rest of `read`.
+    from scipy.io import mmread
+
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
         return sparse.coo_matrix(mmread(io.BufferedReader(_Guarded(file), _BUFFER), spmatrix=False))
