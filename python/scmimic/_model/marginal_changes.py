@@ -78,9 +78,9 @@ def _follow_derived_columns(table: pd.DataFrame, old: pd.DataFrame, new: pd.Data
         given = table["family"].to_numpy(object, na_value="")
         is_wrong = given != old["family"].to_numpy(object)
         rows = np.flatnonzero(is_wrong)
-        mu, theta, pi = (new[name].to_numpy()[rows] for name in _PARAMETERS)
+        base, theta, pi = (new[name].to_numpy()[rows] for name in _PARAMETERS)
         families = np.array([["nb", "zinb"], ["poisson", "zip"]])[np.isinf(theta) * 1, (pi > 0) * 1]
-        is_wrong[rows] = given[rows] != np.where(mu == 0, "zero", families)
+        is_wrong[rows] = given[rows] != np.where(base == 0, "zero", families)
         _refuse(table, is_wrong, "has a family that its mu, theta and pi do not give; set those instead")
 
 
