@@ -95,7 +95,7 @@ def _with_marginals(table: Path) -> Edit:
 @command.command("without")
 @click.argument("what")
 def _without(what: str) -> Edit:
-    """Take away WHAT: zero-inflation, correlation, condition, batch or donor."""
+    """Take away WHAT: zero-inflation, correlation, or an effect such as condition, batch, donor or pseudotime."""
     if what in ("zero-inflation", "correlation"):
         return _calling(f"without_{what.replace('-', '_')}")
     return _calling("without", what)

@@ -24,14 +24,16 @@ from . import options
 @click.option("--lineage-weight", "lineage_weights", multiple=True, help="The column of weights of each lineage.")
 @click.option("--spatial", multiple=True, help="The coordinates: a key of obsm, or given twice, two columns.")
 @click.option("--section", help="The column of sections, if the coordinates are from several.")
-@click.option("--method", type=click.Choice(get_args(Method)), default="factor")
+@click.option("--method", type=click.Choice(get_args(Method)), default="factor", help="The kind of model.")
 @options.layer
 @options.round_counts
 @click.option(
     "--reads-per-cell", type=float, help="The mean of the run. With --saturation, studies can speak of reads."
 )
 @click.option("--saturation", type=float, help="The run's sequencing saturation, from 0 to 1.")
-@click.option("--family", type=click.Choice(get_args(Family)), default="auto")
+@click.option(
+    "--family", type=click.Choice(get_args(Family)), default="auto", help="Of all genes; auto tests for zero inflation."
+)
 @click.option("--test-level", default=0.05, help="Of the test for zero inflation.")
 @click.option("--copula/--no-copula", default=True, help="Whether genes are correlated.")
 @click.option("--jitter/--no-jitter", default=True, help="scdesign2: randomise the distributional transform.")

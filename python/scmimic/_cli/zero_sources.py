@@ -21,15 +21,15 @@ def _rate(name: str, meaning: str, default: float | None = None) -> Callable[[_C
 
 @click.command("zero-sources")
 @options.h5ad_output
-@click.option("--n-cells", type=int, required=True)
-@click.option("--reads-per-cell", type=int, required=True)
+@click.option("--n-cells", type=int, required=True, help="How many cells.")
+@click.option("--reads-per-cell", type=int, required=True, help="Drawn from each cell's amplified library.")
 @_rate("activation", "The rate of switching on.")
 @_rate("inactivation", "The rate of switching off.")
 @_rate("transcription", "The rate of making mRNA while on.", 200)
 @_rate("degradation", "The rate at which an mRNA decays.", 1)
 @_rate("capture", "The chance that an mRNA becomes cDNA.", 0.2)
 @_rate("amplification", "The chance that a cDNA is copied in a cycle.", 0.8)
-@click.option("--pcr-cycles", default=14)
+@click.option("--pcr-cycles", default=14, help="The number of cycles.")
 @options.seed
 @options.n_threads
 def command(output: Path, **settings: Any) -> None:

@@ -96,8 +96,8 @@ class Edits(Parameters):
             The share of the changes that go up, unless they are signed.
         balance
             Keep each type's library size, so that null genes stay null after normalisation. Directions are dealt
-            to that end, and the sizes then scaled by at most 1.5;
-            named genes stay as given if they move it by under 0.5%.
+            to that end, and the sizes then scaled by at most 1.5. Named genes stay as given if they move it by
+            under 0.5%.
         rng
             A seed or a NumPy generator.
         """
@@ -127,8 +127,9 @@ class Edits(Parameters):
         """Keep the largest differences in mean between two cell types and make the rest equal, as the zeros paper does.
 
         So that the rest stay null after normalisation, both types get one depth, and `other` takes the cell
-        sizes, correlations and effects of `reference`. The truth is the column `other` of `log2_fold_change`, or
-        if the model has conditions, of `varm["log2_fold_change_between_types"]` in simulated cells.
+        sizes, correlations and effects of `reference`, and is spread over the samples as that is. The truth is the
+        column `other` of `log2_fold_change`, or if the model has conditions, of
+        `varm["log2_fold_change_between_types"]` in simulated cells.
 
         Parameters
         ----------
@@ -195,7 +196,8 @@ class Edits(Parameters):
         n_donors
             In all conditions together. They are named "donor_1", "donor_2", ...
         log2_sd
-            The standard deviation of a gene's log2 mean between donors. The fitted one by default.
+            The standard deviation of a gene's log2 mean between donors. The fitted one by default; for
+            unpaired donors from a paired fit, that includes the variance of a donor's response.
         response_sd
             That of a paired donor's log2 fold change. By default the fitted one, or else the same as `log2_sd`.
         paired

@@ -26,6 +26,7 @@ class Parameters:
 
     @property
     def cell_types(self) -> list[str]:
+        """Their names, in the model's order."""
         return [cell_type["name"] for cell_type in self._summary["cell_types"]]
 
     @property
@@ -35,7 +36,7 @@ class Parameters:
 
     @property
     def effects(self) -> list[str]:
-        """On the mean: fitted "condition" or planted "de", "batch", "donor", "response", and those of position."""
+        """What acts on the means: "condition", "de", "batch", "donor", "response", "state", and those of position."""
         return [name for name, _ in self._summary["effects"]]
 
     @property
@@ -45,6 +46,7 @@ class Parameters:
 
     @property
     def method(self) -> str:
+        """That of the fit: "factor", "scdesign2" or "scdesign"."""
         return str(self.options["method"])
 
     @property
@@ -111,7 +113,7 @@ class Parameters:
 
     @property
     def log2_fold_change(self) -> pd.DataFrame:
-        """Genes x cell types: the true log2 fold change of the second condition over the first. Null genes have 0."""
+        """Genes x cell types: the true log2 fold change between two conditions, second over first. Nulls have 0."""
         truth = self._truth()
         if "log2_fold_change" not in truth:
             remedy = 'read effect("condition", cell_type)' if "condition" in self.effects else "plant some with with_de"

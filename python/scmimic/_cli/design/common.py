@@ -52,7 +52,7 @@ def metric_option(*studies: Mapping[str, Metric]) -> _Decorator:
 
 model = click.argument("model", type=options.EXISTING)
 target = click.option("--target", type=float, help="Find the smallest design whose score reaches this, such as 0.8.")
-log2_sd = click.option("--log2-sd", type=float, help="Of a gene's mean between donors. The fitted one by default.")
+log2_sd = click.option("--log2-sd", type=float, help="Of a gene's log2 mean between donors. The fitted one by default.")
 proportions = click.option(
     "--proportion",
     "proportions",

@@ -39,7 +39,12 @@ comparison = common.together(
 @common.proportions
 @comparison
 @click.option("--balance/--no-balance", default=True, help="Whether planting keeps the library size.")
-@click.option("--truth", type=click.Choice(["planted", "effect_score"]), default="planted")
+@click.option(
+    "--truth",
+    type=click.Choice(["planted", "effect_score"]),
+    default="planted",
+    help="Planted changes among null genes, or the scDesign paper's top genes.",
+)
 @click.option("--n-de-genes", default=1_000, help="The number of true genes under --truth effect_score.")
 @common.metric_option(DE)
 @common.target
