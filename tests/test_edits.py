@@ -298,3 +298,8 @@ def test_top_differences_spread_both_types_alike_over_the_samples(model):
     obs = uneven.with_top_differences("B", "T", n_genes=5).simulate(4_000, exact_shares=True, rng=0).obs
     in_first = (obs["batch"] == "batch_1").groupby(obs["cell_type"], observed=True).mean()
     assert in_first[["B", "NK", "T"]].tolist() == pytest.approx([0.875, 0.5, 0.875], abs=0.002)
+
+
+def test_separate_libraries_by_a_covariate_need_one_cell_type(model):
+    with pytest.raises(ValueError, match=r"several levels of 'cell_type'.*subset"):
+        model.with_path(2, rng=0).simulate_separately({"state_1": 5}, by="state", total_counts=100)

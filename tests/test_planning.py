@@ -255,3 +255,10 @@ def test_commands(model, pilot, tmp_path, monkeypatch, line, expected):
 
 def test_the_capture_command():
     assert CliRunner().invoke(main, "design cells-to-capture 10 --share 0.01 --n-donors 20").output == "2107\n"
+
+
+def test_a_budget_says_when_no_design_scores_anything(model):
+    prices = {"lane_price": 100, "price_per_million_reads": 1, "budget": 1e4}
+    blind = {"goal": "clustering", "cluster": lambda cells: np.zeros(cells.n_obs, int)}
+    study = scmimic.design.budget(model, **blind, **prices, n_cells=[60, 90], n_designs=4, replicates=2, rng=0)
+    assert "Every design scores 0," in study.answer().notes[0]

@@ -25,12 +25,11 @@ impl SampleSizes {
     }
 }
 
+/// One entry for each sample.
 pub(super) struct Pseudobulk {
     sums: Vec<f64>,
-    /// In place of those that all genes share, if the gene has a curve.
-    own_samples: Option<Vec<SampleSizes>>,
-    /// Of cells within a sample, as 1 / theta.
-    dispersion: f64,
+    /// Without any effect: the expected sum, and what the dispersion of cells adds to its relative variance.
+    expected: Vec<[f32; 2]>,
 }
 
 impl Pseudobulk {
@@ -51,14 +50,15 @@ impl Pseudobulk {
             per_dispersion += rate * (sum - 1.0) / sizes.sum * sizes.squares * left;
         }
         let dispersion = if per_dispersion > 1e-9 { (excess / per_dispersion).clamp(0.0, 100.0) } else { 0.0 };
-        Self { sums: moments.iter().map(|moments| moments[0]).collect(), own_samples: None, dispersion }
+        let sums: Vec<f64> = moments.iter().map(|moments| moments[0]).collect();
+        let rate = sums.iter().sum::<f64>() / samples.iter().map(|sizes| sizes.sum).sum::<f64>();
+        let expected = |sizes: &SampleSizes| [rate * sizes.sum, dispersion * sizes.squares / (sizes.sum * sizes.sum)];
+        Self { sums, expected: samples.iter().map(|sizes| expected(sizes).map(|value| value as f32)).collect() }
     }
 
     /// For a gene that has exposures of its own.
     pub(super) fn exposed(column: &Column, sample_of_cell: &[u32], exposures: &[f32], n_samples: usize) -> Self {
-        let samples = SampleSizes::of(sample_of_cell, exposures, n_samples);
-        let pseudobulk = Self::new(column, sample_of_cell, exposures, &samples);
-        Self { own_samples: Some(samples), ..pseudobulk }
+        Self::new(column, sample_of_cell, exposures, &SampleSizes::of(sample_of_cell, exposures, n_samples))
     }
 
     pub(super) fn total(&self) -> f64 {
@@ -163,16 +163,15 @@ impl Structure {
         included: &[usize],
         noise: f64,
     ) -> Vec<(f64, f64)> {
-        let samples = gene.own_samples.as_ref().unwrap_or(&self.samples);
-        let rate = gene.total() / samples.iter().map(|sizes| sizes.sum).sum::<f64>();
-        let level_of = |effect: usize, sample: usize| self.groupings.0[effect].level_of[sample];
+        let mut expected: Vec<f64> = gene.expected.iter().map(|plain| plain[0].into()).collect();
+        for &other in included {
+            let (level_of, factors) = (&self.groupings.0[other].level_of, &factors[other]);
+            expected.iter_mut().zip(level_of).for_each(|(expected, &level)| *expected *= factors[level]);
+        }
         let mut levels = vec![(0.0, 0.0); factors[effect].len()];
-        for (sample, (sizes, sum)) in samples.iter().zip(&gene.sums).enumerate() {
-            let expected =
-                included.iter().fold(rate * sizes.sum, |mean, &other| mean * factors[other][level_of(other, sample)]);
-            let relative_variance = gene.dispersion * sizes.squares / (sizes.sum * sizes.sum) + noise;
-            let weight = 1.0 / (1.0 + relative_variance * expected);
-            let level = &mut levels[level_of(effect, sample)];
+        let samples = expected.iter().zip(&gene.sums).zip(&gene.expected);
+        for (((expected, sum), plain), &level) in samples.zip(&self.groupings.0[effect].level_of) {
+            let (weight, level) = (1.0 / (1.0 + (f64::from(plain[1]) + noise) * expected), &mut levels[level]);
             *level = (level.0 + weight * sum, level.1 + weight * expected);
         }
         levels

@@ -164,6 +164,12 @@ class Model(Edits, Curves):
         from .._simulation import joined
 
         one_of("by", by, ["cell_type", *self.covariates])
+        others = {"cell_type": self.cell_types, **self.covariates}
+        if by != "cell_type" and (mixed := [name for name in others if name != by and len(others[name]) > 1]):
+            raise ValueError(
+                f"by={by!r} needs a model in which nothing else varies, but it has several levels of {listing(mixed)}; "
+                "keep one cell type with subset, or give simulate a table of cells for each library"
+            )
         if not (groups := numbers_by_name("n_cells", n_cells)):
             raise ValueError("n_cells must name at least one group")
         is_each = isinstance(total_counts, pd.Series | Mapping)

@@ -60,9 +60,7 @@ def choose(rows: pd.DataFrame, axes: list[str], goal: Goal, metric: str, target:
     else:
         sentence = f"The target of {target:g} is out of reach in this grid{given}. At best, with {design}, {result}."
 
-    notes = list(edges(usable[numeric], row, seeks_more=target is None or not is_reached))
-    if len(usable) > 1 and usable[metric].nunique() == 1:
-        notes.insert(0, f"Every design scores {top[metric]:.3g}, so this grid cannot tell them apart.")
+    notes = [*ties(usable[metric]), *edges(usable[numeric], row, seeks_more=target is None or not is_reached)]
     if target is None and row.name != top.name:
         notes.append(f"It is within a standard error of the top, {top[metric]:.3g} with {phrase(top, axes)}.")
     if len(usable) < len(rows):
@@ -87,6 +85,11 @@ def doubts(rows: pd.DataFrame, goal: Goal) -> Iterator[str]:
 def unsettled(row: "pd.Series[Any]", metric: str, target: float | None) -> Iterator[str]:
     if target is not None and row[f"{metric}_low"] < target < row[f"{metric}_high"]:
         yield "The confidence interval includes the target; more replicates would settle it."
+
+
+def ties(scores: "pd.Series[float]") -> Iterator[str]:
+    if len(scores) > 1 and scores.nunique() == 1:
+        yield f"Every design scores {scores.iloc[0]:.3g}, so this study cannot tell them apart."
 
 
 def edges(designs: pd.DataFrame, row: "pd.Series[Any]", *, seeks_more: bool) -> Iterator[str]:

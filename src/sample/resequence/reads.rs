@@ -74,8 +74,12 @@ pub(super) fn sum(levels: &[f32]) -> f64 {
 fn fill_poisson(levels: &[f32], scale: f64, uniforms: &[f32; CHUNK], counts: &mut [u32]) -> (u64, u32) {
     let [mut means, mut large, mut small] = [[0.0_f32; CHUNK]; 3];
     means.iter_mut().zip(levels).for_each(|(mean, &level)| *mean = (f64::from(level) * scale) as f32);
-    large.iter_mut().zip(uniforms).for_each(|(score, &u)| *score = lanes::normal_score(1.0 - u, u));
-    large.iter_mut().zip(&means).for_each(|(value, &mean)| *value = expanded_quantile(mean, *value));
+    for ((large, means), uniforms) in large.chunks_mut(RUN).zip(means.chunks(RUN)).zip(uniforms.chunks(RUN)) {
+        if means.iter().fold(false, |any, &mean| any | (mean >= LARGE)) {
+            large.iter_mut().zip(uniforms).for_each(|(score, &u)| *score = lanes::normal_score(1.0 - u, u));
+            large.iter_mut().zip(means).for_each(|(value, &mean)| *value = expanded_quantile(mean, *value));
+        }
+    }
     walk(&means, uniforms, &mut small);
     for (((count, &mean), &large), &small) in counts.iter_mut().zip(&means).zip(&large).zip(&small) {
         *count = whole_part(if mean < LARGE { small } else { large });

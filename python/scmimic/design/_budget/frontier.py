@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._answer import Answer, doubts, edges, unsettled
+from .._answer import Answer, doubts, edges, ties, unsettled
 from .._study import Study
 from .._words import interval, text_of
 from .offers import Offers
@@ -121,6 +121,7 @@ class BudgetStudy(Study):
 
     def _caveats(self, row: "pd.Series[Any]") -> Iterator[str]:
         rows, name = self._rows, self._metric(self._name)
+        yield from ties(rows[name].dropna())
         yield f"{row['multiplet_share']:.1%} of the cells will be multiplets, which are taken to be found and removed."
         if "counts_per_cell" in row:
             yield f"At the pilot's saturation, these reads give about {text_of(row['counts_per_cell'])} UMIs a cell."
