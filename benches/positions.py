@@ -90,23 +90,25 @@ def trends():
     import fidelity
 
     adata = anndata.read_h5ad(path_of("paul15_marsseq_traj"))
-    lineages = {"pseudotime": ["pseudotime_l1", "pseudotime_l2"], "lineage_weights": ["weight_l1", "weight_l2"]}
-    scores = {}
-    for seed in range(3):
+    scores = []
+    # One split varies by more than the two models differ.
+    for seed in range(16):
         train, test = fidelity.split(adata, seed)
-        sizes = test.obs["cell_type"].value_counts()
-        for name, options in {"types": {}, "pseudotime": {"pseudotime": "pseudotime"}, "lineages": lineages}.items():
+        sizes, own = test.obs["cell_type"].value_counts(), {}
+        for name, options in {"types": {}, "pseudotime": {"pseudotime": "pseudotime"}}.items():
             cells = scmimic.fit(train, cell_type="cell_type", rng=seed, **options).simulate(sizes, rng=seed)
-            rows = [
-                fidelity.score_cell_type(*(fidelity._dense(data, cell_type) for data in (train, test, cells)))
-                for cell_type in sizes.index
-            ]
-            scores[name, seed] = pd.DataFrame(rows).apply(np.average, weights=sizes.to_numpy())
-            if name == "pseudotime":
-                result = scmimic.evaluate(test, cells, cell_type="cell_type", train=train, rng=seed)
-                print(result.positions.to_string(index=False))
-    scores = pd.DataFrame(scores).T
-    print(scores["tell_apart"].unstack().round(3), scores.groupby(level=0).mean().round(3).to_string(), sep="\n")
+            own[name] = np.average(
+                [tell_apart(fidelity, each, train, test, cells) for each in sizes.index], weights=sizes
+            )
+        scores.append(own | {"difference": own["pseudotime"] - own["types"]})
+    print(pd.DataFrame(scores).agg(["mean", "sem"]).round(3))
+    print(scmimic.evaluate(test, cells, cell_type="cell_type", train=train, rng=0).positions.to_string(index=False))
+
+
+def tell_apart(fidelity, cell_type, *sets):
+    train, test, cells = (fidelity._dense(data, cell_type) for data in sets)
+    genes = np.argsort(-train.mean(0), kind="stable")[: train.any(0).sum()][:2000]
+    return fidelity._tell_apart(test, cells, genes, train)
 
 
 def moran():

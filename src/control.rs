@@ -55,7 +55,9 @@ impl Control {
 
     /// Records finished work, and fails if the call was cancelled.
     pub(crate) fn advance(&self, amount: u64) -> Result<()> {
-        self.lock().done += amount;
+        let mut progress = self.lock();
+        // Work that runs until it converges may take more than was expected.
+        progress.done = progress.total.min(progress.done + amount);
         self.check()
     }
 

@@ -320,3 +320,47 @@ def test_pseudotime_explains_a_real_trajectory(dataset):
     result = scmimic.compare(adata, pseudotime="pseudotime", methods=["factor"], rng=0)
     correlation = result.positions.set_index("metric").loc["correlation"]
     assert correlation["value"] > correlation["reference"] - 0.02
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.5, 0.8])
+def test_fold_changes_are_whole_when_the_condition_also_shifts_cells(shift):
+    rng = np.random.default_rng(1)
+    treated, changes = rng.integers(0, 2, 2_000), np.r_[np.ones(20), -np.ones(20), np.zeros(210)]
+    t = (rng.random(2_000) + shift * treated) / (1 + shift)
+    means = 3 * np.exp(np.outer(np.sin(3 * t) + t - 1.2, rng.normal(size=250))) * 2 ** np.outer(treated, changes)
+    found = scmimic.fit(rng.poisson(means), condition=treated, pseudotime=t, rng=0).log2_fold_change["all"]
+    assert (found[:20].mean() - found[20:40].mean()) / 2 == pytest.approx(1, abs=0.15)
+    assert found[40:].std() < 0.05
+
+
+def test_a_distant_position_is_named(path):
+    with pytest.raises(ValueError, match=r"99999.*distant cells"):
+        scmimic.fit(path, pseudotime=np.r_[99_999, path.obs["dpt"].to_numpy()[1:]])
+
+
+@pytest.mark.parametrize("n_days", [2, 4])
+def test_trends_over_a_few_days_are_scored_by_day(path, n_days):
+    real = path[:, :12].copy()
+    real.obs["dpt"] = real.obs["dpt"] * n_days // 10
+    cells = scmimic.fit(real, pseudotime="dpt", rng=0).simulate(1_000, rng=0)
+    scores = scmimic.evaluate(real, cells, pseudotime="dpt", rng=0).positions.set_index("metric")["value"]
+    assert scores["correlation"] > 0.98
+
+
+def test_pseudotimes_on_another_scale_get_no_score(path, curved):
+    cells = curved.subset(genes=path.var_names[:12]).simulate(500, rng=0)
+    cells.obs["pseudotime"] /= 100
+    with pytest.warns(UserWarning, match="one scale"):
+        assert scmimic.evaluate(path[:, :12], cells, pseudotime="dpt", rng=0).positions["value"].isna().all()
+
+
+def test_a_saved_table_of_cells_keeps_its_lineages(path, tmp_path):
+    adata = path[:300, :12].copy()
+    adata.obs["other"] = 10 - adata.obs["dpt"]
+    model = scmimic.fit(adata, pseudotime=["dpt", "other"], rng=0)
+    model.save(tmp_path / "m.scmimic")
+    adata.obs.to_csv(tmp_path / "obs.csv")
+    arguments = ["simulate", tmp_path / "m.scmimic", "--cells", tmp_path / "obs.csv", "-o", tmp_path / "sim.h5ad"]
+    assert CliRunner().invoke(main, list(map(str, arguments))).exit_code == 0
+    lineages = anndata.read_h5ad(tmp_path / "sim.h5ad").obs["lineage"]
+    assert lineages.tolist() == model.simulate(adata.obs, rng=0).obs["lineage"].tolist()

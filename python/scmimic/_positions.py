@@ -138,7 +138,7 @@ def _on_lineages(
         raise ValueError("lineage weights must be finite and not negative wherever there is a pseudotime")
     reached = np.cumsum(chances, axis=1)
     # The draw depends on the cell's name alone, so a cell keeps its lineage in every table and every fit.
-    uniforms = (pd.util.hash_array(obs.index.to_numpy()) >> np.uint64(11)) / 2**53
+    uniforms = (pd.util.hash_array(obs.index.astype(str).to_numpy(object)) >> np.uint64(11)) / 2**53
     lineages = np.argmax(reached > (uniforms * reached[:, -1])[:, None], axis=1)
     points = np.where(reached[:, -1:] > 0, np.take_along_axis(pseudotimes, lineages[:, None], axis=1), np.nan)
     return _complete(points, obs, "pseudotime"), lineages.astype(np.uint32)

@@ -42,10 +42,14 @@ impl<'a> Design<'a> {
         Ok(design)
     }
 
-    /// How often the curves of a type are fitted. They take turns with the effects that may go together with position.
+    /// Whether there are curves, and effects that may go together with position.
+    pub(super) fn takes_turns(&self) -> bool {
+        self.positions.is_some() && [CONDITION, BATCH, DONOR].iter().any(|name| self.position(name).is_some())
+    }
+
+    /// How often the curves of a type are fitted, unless an effect does go together with position.
     pub(crate) fn curve_rounds(&self) -> u64 {
-        let has_labels = [CONDITION, BATCH, DONOR].iter().any(|name| self.position(name).is_some());
-        self.positions.as_ref().map_or(0, |_| if has_labels { 3 } else { 1 })
+        if self.takes_turns() { 3 } else { self.positions.is_some().into() }
     }
 
     fn of_labels(pilot: &Pilot, columns: &[(&str, &Labels)]) -> Result<Self> {

@@ -14,6 +14,9 @@ use crate::{Control, Matrix, Result};
 
 /// In natural logarithms. A gene that one condition never shows gets no further than this.
 const MAX_COEFFICIENT: f64 = 9.0;
+/// Effects take turns with the curves until none grows by more than this share.
+const SETTLED: f32 = 0.01;
+const MAX_TURNS: usize = 30;
 
 pub(super) struct TypeEffect {
     /// The seen genes x terms.
@@ -60,14 +63,25 @@ impl<'a> TypeEffects<'a> {
         let curves =
             design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells, sizes));
         let mut fitted = Self { genes, effects: Vec::new(), curves, cells: cells.to_vec(), sample_of_cell };
-        for round in 1..=design.curve_rounds().max(1) {
-            if let Some(mut curves) = fitted.curves.take() {
-                let exposures = |row| fitted.at_levels(sizes, |effect, term| effect.coefficients.get(row, term));
-                curves.fit(columns, &fitted.genes, &hints(totals, cell_type), sizes, exposures, control)?;
-                fitted.curves = Some(curves);
+        let fit_curves = |fitted: &mut Self| {
+            let Some(mut curves) = fitted.curves.take() else { return Ok(()) };
+            let exposures = |row| fitted.at_levels(sizes, |effect, term| effect.coefficients.get(row, term));
+            curves.fit(columns, &fitted.genes, &hints(totals, cell_type), sizes, exposures, control)?;
+            fitted.curves = Some(curves);
+            Result::Ok(())
+        };
+        fit_curves(&mut fitted)?;
+        // Curves start with all of an effect that goes together with position, and hand it over bit by bit.
+        for _ in 0..if design.effects.is_empty() { 0 } else { MAX_TURNS } {
+            let effects = fitted.fit_levels(design, &present, sizes, columns, control)?;
+            let before = std::mem::replace(&mut fitted.effects, effects);
+            if !design.takes_turns() {
+                break;
             }
-            if !design.effects.is_empty() && (round == 1 || round < design.curve_rounds()) {
-                fitted.effects = fitted.fit_levels(design, &present, sizes, columns, control)?;
+            fit_curves(&mut fitted)?;
+            let has_grown = |(before, now): (&TypeEffect, &TypeEffect)| now.size() > (1.0 + SETTLED) * before.size();
+            if !before.is_empty() && !before.iter().zip(&fitted.effects).any(has_grown) {
+                break;
             }
         }
         let depths = fitted.depths(design, cells);
@@ -186,6 +200,10 @@ fn fit_variances(
 }
 
 impl TypeEffect {
+    fn size(&self) -> f32 {
+        self.coefficients.view().norm_l2()
+    }
+
     fn new(
         design: &Design<'_>,
         structure: &Structure,

@@ -9,6 +9,8 @@ use crate::{Labels, Result};
 
 /// A patch's bounds are whole multiples of this fraction of the range, so that they are no cell's position.
 const BOUNDS_STEPS: f64 = 64.0;
+/// Of the whole range over that of most cells. Beyond it, the knots could no longer tell those cells apart.
+const MAX_STRETCH: f64 = 1000.0;
 /// With fewer cells, every curve of a patch is flat.
 pub(super) const MIN_CELLS: usize = 10;
 
@@ -72,11 +74,21 @@ impl Positions {
         };
         for (part, range) in ranges.iter().enumerate() {
             let of_part = |parts: &Labels| format!(" of the {} {:?}", self.space.part_name(), parts.names[part]);
-            for (axis, width) in axes.iter().zip(range.widths()) {
+            let of_part = self.parts.as_ref().map_or(String::new(), of_part);
+            for (at, (axis, width)) in axes.iter().zip(range.widths()).enumerate() {
                 ensure!(
                     width > 0.0,
-                    "every cell{} has the same {axis}, so there is no change along it to learn",
-                    self.parts.as_ref().map_or(String::new(), of_part)
+                    "every cell{of_part} has the same {axis}, so there is no change along it to learn"
+                );
+                let mut values: Vec<f64> = members[part].iter().map(|&cell| self.points[cell as usize][at]).collect();
+                let [low, high] = [values.len() / 20, values.len() - 1 - values.len() / 20]
+                    .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+                ensure!(
+                    low == high || width < MAX_STRETCH * (high - low),
+                    "nine in ten cells{of_part} have a {axis} from {low:?} to {high:?}, but all reach from {:?} to {:?}; \
+                     leave out the distant cells, whose values may stand for missing ones",
+                    range.low[at],
+                    range.high[at]
                 );
             }
         }

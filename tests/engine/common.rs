@@ -38,6 +38,7 @@ pub fn known_model() -> Model {
         samples: vec![Sample { levels: Vec::new(), share: 1.0, composition: vec![0.75, 0.25] }],
         effects: Vec::new(),
         contrast: None,
+        edit_seeds: Vec::new(),
         library_size: 0.0,
     };
     Model::new(parameters).unwrap()

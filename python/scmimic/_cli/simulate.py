@@ -1,7 +1,7 @@
 """`scmimic simulate`."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -10,6 +10,9 @@ import scmimic
 from .._choices import Compression
 from .._files import ensure_not_input
 from . import options
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @click.command("simulate")
@@ -50,7 +53,13 @@ def command(
     if len(numbers) < len(n_cells) or ("" in numbers and len(numbers) > 1) or bool(numbers) == bool(cells):
         raise click.UsageError("give --n-cells once with a total or once for each type as TYPE=NUMBER, or give --cells")
     fitted = scmimic.load(model)
-    request = options.read_table(cells) if cells else numbers.get("", numbers)
+    request = _with_names(options.read_table(cells)) if cells else numbers.get("", numbers)
     seed = fitted.simulate_to(output, request, proportions=dict(proportions) or None, **settings)
     total = len(request) if cells else sum(numbers.values())
     click.echo(f"Wrote {total:,.0f} cells x {len(fitted.genes):,} genes to {output} (seed {seed})")
+
+
+def _with_names(table: "pd.DataFrame") -> "pd.DataFrame":
+    """A cell's name decides its lineage, and a saved `obs` has the names first."""
+    first = table.iloc[:, 0]
+    return table.set_axis(first.tolist()) if first.is_unique and first.dtype.kind != "f" else table

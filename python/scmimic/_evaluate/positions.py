@@ -1,5 +1,6 @@
 """How genes follow position in each sample: trends along pseudotime, and Moran's I in space."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -70,6 +71,13 @@ def morans_i(
     return np.asarray(products / np.where(squares > 0, squares, 1))
 
 
+def _edges(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Between bins of about equal numbers of cells. They lie midway between times, since many cells may share one."""
+    distinct, n_cells = np.unique(times, return_counts=True)
+    bins = (np.cumsum(n_cells) - n_cells / 2) * N_BINS // len(times)
+    return np.asarray((distinct[:-1] + distinct[1:])[np.diff(bins) > 0] / 2)
+
+
 class PositionScores:
     """On the log-normalised counts of the most expressed genes, in all types together."""
 
@@ -79,10 +87,9 @@ class PositionScores:
         depth = max(float(np.median(np.asarray(real.sum(axis=1)))), 1)
         self.space, self.genes = samples.positions[REAL].space, samples.genes[genes]
         points = {name: own.points[rows] for name, own in samples.positions.items()}
-        # Bins of about equal numbers of real cells.
         times = points[REAL][:, 0]
-        edges = np.unique(np.quantile(times, np.linspace(0, 1, N_BINS + 1)))
-        self.centres = (edges[:-1] + edges[1:]) / 2 if len(edges) > 1 else edges
+        edges = _edges(times)
+        self.centres = pd.Series(times).groupby(np.searchsorted(edges, times)).mean().to_numpy()
         self.values: dict[str, pd.DataFrame] = {}
         for name, matrix in samples.matrices.items():
             values = log_normalised(matrix[rows], genes, depth)
@@ -91,9 +98,7 @@ class PositionScores:
                 sections = np.zeros(len(rows), np.uint32) if parts is None else parts.codes[rows]
                 self.values[name] = pd.DataFrame([morans_i(values, points[name], sections)])
             else:
-                self.values[name] = (
-                    pd.DataFrame(values).groupby(np.searchsorted(edges[1:-1], points[name][:, 0])).mean()
-                )
+                self.values[name] = pd.DataFrame(values).groupby(np.searchsorted(edges, points[name][:, 0])).mean()
 
     def table(self) -> pd.DataFrame:
         scores = {name: self._scores(name) for name in self.values if name != REAL}
@@ -132,6 +137,10 @@ class PositionScores:
     def _scores(self, name: str) -> dict[str, float]:
         real, own = self.values[REAL].align(self.values[name], join="inner")
         if self.space == "pseudotime":
+            if len(real) < max(2, len(self.centres) / 2):
+                message = f"the pseudotimes of {name!r} cover too little of the real range to compare trends"
+                warnings.warn(f"{message}; are both on one scale?", stacklevel=2)
+                return dict.fromkeys(["correlation", "rmse"], np.nan)
             # What counts is the shape of a trend: the genes' levels are scored elsewhere.
             real, own = real - real.mean(), own - own.mean()
         pairs = pd.DataFrame({"real": real.to_numpy().ravel(), "own": own.to_numpy().ravel()})
