@@ -146,7 +146,7 @@ def time_both(name, adata, positions, **options):
     times = []
     for own in ({}, {positions: positions}):
         start = time.perf_counter()
-        model = scmimic.fit(adata, rng=0, **options, **own)
+        model = scmimic.fit(adata, find_groups=False, rng=0, **options, **own)
         times.append((time.perf_counter() - start, seconds(lambda model=model: model.simulate(5_000, rng=0), 2)))
     (plain_fit, plain), (fit, simulation) = times
     print(

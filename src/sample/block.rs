@@ -71,7 +71,7 @@ impl Plan {
             }),
         };
         ensure!(
-            counts.counts.iter().fold(0, |most, &count| count.max(most)) <= MAX_COUNT,
+            counts.counts.iter().fold(0, |bits, count| bits | count) <= MAX_COUNT,
             "a simulated count exceeds {MAX_COUNT}, the largest that can be stored; ask for fewer counts"
         );
         if !order.is_sorted() {

@@ -25,7 +25,7 @@ use walk::Walk;
 
 /// Genes are screened this many at a time, and finished once this many have passed, all within the fastest cache.
 const TILE: usize = 512;
-const ENOUGH: usize = 256;
+const ENOUGH: usize = 512;
 
 /// A value for each candidate, and room for a store of all lanes after the last.
 type Column<T> = [T; ENOUGH + TILE + LANES];

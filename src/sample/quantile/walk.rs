@@ -7,8 +7,6 @@ use super::{Candidates, Column};
 use crate::math::lanes::{self, LANES};
 use crate::math::simd::{Floats, Words, counting_from, load, store, store_chosen};
 
-/// Where the rounds of the recurrence end. Finished genes are dropped between rounds.
-const ROUNDS: [u32; 3] = [3, 14, LAST_COUNT];
 pub(super) const LAST_COUNT: u32 = 48;
 /// Single precision loses about a millionth of P(X > 0) on the way, so tails much smaller than it are left unfinished.
 const SMALLEST_TAIL: f32 = 1e-3;
@@ -50,11 +48,10 @@ impl Walk {
         counts: &mut [u32],
     ) -> &[u32] {
         self.start(simd, candidates, len);
-        let (mut len, mut from) = (len, 0);
-        for to in ROUNDS {
-            len = self.advance(simd, len, from, to, counts);
-            from = to;
-        }
+        // Finished genes are dropped between rounds.
+        let len = self.advance::<S, 0, 4>(simd, len, counts);
+        let len = self.advance::<S, 4, 16>(simd, len, counts);
+        let len = self.advance::<S, 16, LAST_COUNT>(simd, len, counts);
         &self.slot[..len]
     }
 
@@ -92,9 +89,9 @@ impl Walk {
         }
     }
 
-    /// Walks `len` genes from count `from` to `to`, records how far each came, and returns how many go on.
+    /// Walks `len` genes from count `FROM` to `TO`, records how far each came, and returns how many go on.
     #[inline(always)]
-    fn advance<S: Simd>(&mut self, simd: S, len: usize, from: u32, to: u32, counts: &mut [u32]) -> usize {
+    fn advance<S: Simd, const FROM: u32, const TO: u32>(&mut self, simd: S, len: usize, counts: &mut [u32]) -> usize {
         let Self { slot, left, mass, rate, ratio } = self;
         let (slot, left, mass, rate, ratio) =
             (&mut slot[..], &mut left[..], &mut mass[..], &mut rate[..], &mut ratio[..]);
@@ -102,13 +99,13 @@ impl Walk {
         for at in (0..len).step_by(LANES) {
             let (mut now_left, mut now_mass) = (load(simd, left, at), load(simd, mass, at));
             let (rates, ratios) = (load(simd, rate, at), load(simd, ratio, at));
-            let mut count = Words::splat(simd, from);
-            for &(of_rate, of_ratio) in &WEIGHTS[from as usize..to as usize] {
+            let mut count = Words::splat(simd, FROM);
+            for &(of_rate, of_ratio) in &WEIGHTS[FROM as usize..TO as usize] {
                 count -= now_left.simd_gt(0.0).to_vector().bitcast::<Words<S>>();
                 now_mass *= rates.mul_add(of_rate, ratios * of_ratio);
                 now_left -= now_mass;
             }
-            let slots = if from == 0 {
+            let slots = if FROM == 0 {
                 count.store_slice(&mut counts[at..at + LANES]);
                 counting_from(simd, at)
             } else {
@@ -118,10 +115,12 @@ impl Walk {
                 Words::from_slice(simd, &slot[at..at + LANES])
             };
             let goes_on = now_left.simd_gt(0.0);
-            store_chosen(now_left.bitcast(), goes_on, cast_slice_mut(left), kept);
-            store_chosen(now_mass.bitcast(), goes_on, cast_slice_mut(mass), kept);
-            store_chosen(rates.bitcast(), goes_on, cast_slice_mut(rate), kept);
-            store_chosen(ratios.bitcast(), goes_on, cast_slice_mut(ratio), kept);
+            if TO < LAST_COUNT {
+                store_chosen(now_left.bitcast(), goes_on, cast_slice_mut(left), kept);
+                store_chosen(now_mass.bitcast(), goes_on, cast_slice_mut(mass), kept);
+                store_chosen(rates.bitcast(), goes_on, cast_slice_mut(rate), kept);
+                store_chosen(ratios.bitcast(), goes_on, cast_slice_mut(ratio), kept);
+            }
             kept = store_chosen(slots, goes_on, slot, kept);
         }
         // The lanes after the last gene must not go on in the next round.
