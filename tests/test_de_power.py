@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rdata
 import scmimic
 from click.testing import CliRunner
 from scipy import stats
@@ -276,14 +275,6 @@ def test_pseudobulk_holds_its_fdr_among_real_donors(dataset):
     table = design.de_power(model, rng=0, **options).table
     assert table["recall"].diff().iloc[1] > 0.1
     assert (table["realised_fdr_low"] <= 0.05).all()
-
-
-@pytest.fixture(scope="module")
-def glia(shared):
-    states = ["astrocytes", "oligodendrocytes"]
-    tables = [rdata.read_rds(shared(f"data/formats/{state}.rds")).to_pandas().T for state in states]
-    counts = pd.concat(tables, ignore_index=True).fillna(0).rename(columns=str.strip, index=str)
-    return scmimic.fit(counts, cell_type=np.repeat(states, list(map(len, tables))), method="scdesign", rng=0)
 
 
 def test_the_scdesign_papers_power_is_reproduced(glia, shared):
