@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -141,6 +142,15 @@ def test_an_undefined_score_is_not_averaged_away():
     assert known(lambda x: next(values), {"x": 1}, replicates=3).table["score"].isna().all()
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts a background job with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_interrupted_study_keeps_its_work_and_resumes(model, study, tmp_path):
     calls, path = [], tmp_path / "study.jsonl"
 
