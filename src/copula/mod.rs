@@ -5,7 +5,7 @@ mod population;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use draw::{Batch, Scores, Weights};
+pub(crate) use draw::{Batch, Given, Scores, Weights};
 pub use population::{Component, Population};
 
 use crate::error::ensure;

@@ -1,5 +1,6 @@
 //! The effects on the genes of one cell type.
 
+use faer::MatMut;
 use rayon::prelude::*;
 
 use super::groupings::Groupings;
@@ -131,7 +132,18 @@ impl<'a> TypeEffects<'a> {
 
     /// For a cell of the pilot that has this type, the mean size at its position.
     pub(crate) fn usual_size(&self, cell: u32) -> f32 {
-        self.curves.as_ref().map_or(1.0, |curves| curves.size(cell))
+        self.curves.as_ref().map(|curves| curves.place(cell)).map_or(1.0, |(patch, point)| patch.size(point))
+    }
+
+    /// Learns how far the factors besides depth vary at each position, and divides them (cells x factors) by that.
+    pub(crate) fn remove_amplitudes(&mut self, factors: MatMut<'_, f32>) {
+        let Some(curves) = self.curves.as_mut().filter(|_| factors.ncols() > 0) else { return };
+        curves.fit_amplitudes(&Vec::from_iter(factors.as_ref().row_iter().map(|cell| cell.squared_norm_l2())));
+        for (factors, &cell) in factors.row_iter_mut().zip(&self.cells) {
+            let (patch, point) = curves.place(cell);
+            let amplitude = patch.amplitude(point);
+            factors.iter_mut().for_each(|factor| *factor /= amplitude);
+        }
     }
 
     /// For cells of the pilot that have this type, the depth that is due to their batch.

@@ -63,10 +63,11 @@ pub fn fit(counts: &dyn RowBlocks, pilot: &Pilot, options: &FitOptions, control:
 
         control.begin("Fitting effects", surveyed.design.curve_rounds() * n_seen);
         let arrange = |(cell_type, rows)| surveyed.fit_effects(cell_type, rows, control);
-        let cells = gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
+        let mut cells =
+            gathered.into_par_iter().with_max_len(1).enumerate().map(arrange).collect::<Result<Vec<_>>>()?;
 
         control.begin("Fitting", 2 * n_seen);
-        let fitted = surveyed.fit_types(&cells, control)?;
+        let fitted = surveyed.fit_types(&mut cells, control)?;
         surveyed.assemble(pilot, &cells, fitted)
     })
 }
@@ -86,14 +87,15 @@ impl Surveyed<'_> {
         Ok(TypeCells::new(columns, sizes, effects, self.members[cell_type].len(), &survey.totals[cell_type]))
     }
 
-    fn fit_types(&self, cells: &[TypeCells<'_>], control: &Control) -> Result<Vec<Fitted>> {
+    fn fit_types(&self, cells: &mut [TypeCells<'_>], control: &Control) -> Result<Vec<Fitted>> {
         let Self { options, members, chosen, .. } = self;
         let streams = Streams::new(options.seed, "fit");
         let sizes = |at: usize, of: &[Vec<u32>]| self.own_library_sizes(&cells[at].effects, &of[at]);
         let types = (0..cells.len()).into_par_iter().with_max_len(1);
         match options.method {
             Method::Factor => {
-                factor::fit(cells, &types.map(|at| sizes(at, members)).collect::<Vec<_>>(), options, streams, control)
+                let library_sizes: Vec<_> = types.map(|at| sizes(at, members)).collect();
+                factor::fit(cells, &library_sizes, options, streams, control)
             }
             Method::Scdesign2 => {
                 types.map(|at| scdesign2::fit(&cells[at], options, streams.child(at as u64), control)).collect()

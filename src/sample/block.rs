@@ -1,10 +1,11 @@
 //! Drawing one block of cells: scores from the copula, means from the effects, and counts from both.
 
 use super::means::TypeGenes;
+use super::places::Place;
 use super::quantile::Quantiles;
 use super::{CellTable, Plan, resequence};
 use crate::Result;
-use crate::copula::{Batch, Scores};
+use crate::copula::{Batch, Given, Scores};
 use crate::counts::{Csr, MAX_COUNT};
 use crate::error::ensure;
 use crate::random::{Stream, Streams};
@@ -121,8 +122,10 @@ impl Plan {
             let cell_type = group_of(of_type[0]).cell_type;
             let (genes, copula) = (&self.genes[cell_type], &self.model.cell_types[cell_type].copula);
             for members in of_type.chunks(Batch::n_cells(copula)) {
-                let given = |&cell: &usize| {
-                    (streams.stream(cells.start + cell as u64), given_size(cell).map(|size| size / usual_size(cell)))
+                let given = |&cell: &usize| Given {
+                    stream: streams.stream(cells.start + cell as u64),
+                    size: given_size(cell).map(|size| size / usual_size(cell)),
+                    amplitude: places.get(cell).map_or(1.0, Place::amplitude),
                 };
                 batch.begin(copula, &genes.weights, members.iter().map(given));
                 for (in_batch, &cell) in members.iter().enumerate() {

@@ -37,6 +37,10 @@ impl<'a> Curves<'a> {
 }
 
 impl Place<'_> {
+    pub(super) fn amplitude(&self) -> f32 {
+        self.curves.patch.amplitude(self.point)
+    }
+
     /// Adds the curves to the log means of the group.
     pub(super) fn log_means<'a>(&self, of_group: &[f32], buffer: &'a mut Vec<f32>) -> &'a [f32] {
         let Curves { patch, coefficients, first_term } = self.curves;

@@ -8,6 +8,7 @@ use super::Knots;
 pub type Point = [f64; 2];
 
 pub(super) const MAX_COORDINATE: f64 = 1e100;
+pub(super) const MAX_LOG_AMPLITUDE: f32 = 1.5;
 const MAX_STEPS: u32 = 1024;
 /// Of the range. Held-out cells may lie this far beyond the fitted ones.
 const MARGIN: f64 = 0.02;
@@ -73,6 +74,9 @@ pub struct Patch {
     pub cumulative: Vec<u32>,
     /// For each term, its coefficient in the logarithm of the cells' mean size.
     pub log_sizes: Vec<f32>,
+    /// The same for the amplitude of the factors besides depth. Without any, it is one.
+    #[serde(default)]
+    pub log_amplitudes: Vec<f32>,
 }
 
 impl Patch {
@@ -105,6 +109,11 @@ impl Patch {
         value(&self.stencil(point), &self.log_sizes).exp()
     }
 
+    /// How much the cells at a point differ from each other along the factors, against the whole type.
+    pub(crate) fn amplitude(&self, point: Point) -> f32 {
+        if self.log_amplitudes.is_empty() { 1.0 } else { value(&self.stencil(point), &self.log_amplitudes).exp() }
+    }
+
     /// The position that two uniform numbers below one stand for.
     pub(crate) fn draw(&self, uniforms: [f64; 2]) -> Point {
         let last = self.cumulative.len() - 1;
@@ -125,5 +134,7 @@ impl Patch {
             && self.cumulative.is_sorted()
             && self.log_sizes.len() == self.n_terms()
             && self.log_sizes.iter().all(|log_size| log_size.abs() <= 20.0)
+            && [0, self.n_terms()].contains(&self.log_amplitudes.len())
+            && self.log_amplitudes.iter().all(|log_amplitude| log_amplitude.abs() <= MAX_LOG_AMPLITUDE)
     }
 }

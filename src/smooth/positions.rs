@@ -112,7 +112,8 @@ impl Patch {
         let segments = if points.len() < MIN_CELLS { [0, 0] } else { segments };
         let knots =
             [0, 1].map(|axis| Knots::new(points.iter().map(|&point| bounds.fractions(point)[axis]), segments[axis]));
-        let mut patch = Self { bounds, knots, bins, cumulative: Vec::new(), log_sizes: Vec::new() };
+        let mut patch =
+            Self { bounds, knots, bins, cumulative: Vec::new(), log_sizes: Vec::new(), log_amplitudes: Vec::new() };
         let mut cumulative = vec![u32::from(points.is_empty()); (bins[0] * bins[1]) as usize];
         points.iter().for_each(|&point| cumulative[patch.bin(point, bins)] += 1);
         (1..cumulative.len()).for_each(|bin| cumulative[bin] += cumulative[bin - 1]);

@@ -7,18 +7,18 @@ use rayon::prelude::*;
 
 use super::basis::Basis;
 use super::gene;
-use super::patch::value;
+use super::patch::{MAX_LOG_AMPLITUDE, value};
 use super::prior::Prior;
 use super::regression::Sums;
-use super::{Bounds, Curve, Patch, Positions, TypeSmooth};
+use super::{Bounds, Curve, Patch, Point, Positions, TypeSmooth};
 use crate::counts::{Column, Columns};
 use crate::math::lanes;
 use crate::{Control, Matrix, Result, memory};
 
 /// The priors are learned from about this many genes.
 const PRIOR_GENES: usize = 2000;
-/// Sizes are fitted as if they were a gene with this mean count.
-const COUNTS_PER_SIZE: f32 = 1e4;
+/// Sizes and amplitudes are fitted as if they were a gene with this mean count.
+const MEAN_COUNT: f32 = 1e4;
 
 struct Part {
     patch: Patch,
@@ -88,9 +88,24 @@ impl<'a> TypeCurves<'a> {
 
     /// Learns how the sizes of the cells follow their positions.
     pub(crate) fn fit_sizes(&mut self, sizes: &[f32]) {
-        let (ones, mean) = (vec![1.0; sizes.len()], lanes::sum_of(sizes, |size| size) as f32 / sizes.len() as f32);
+        let splines = self.log_trend(sizes);
+        self.parts.iter_mut().zip(splines).for_each(|(part, spline)| part.patch.log_sizes = spline);
+    }
+
+    /// Learns the amplitude of the factors, from each cell's sum of their squares.
+    pub(crate) fn fit_amplitudes(&mut self, squares: &[f32]) {
+        let splines = self.log_trend(squares);
+        let root = |log_square: &f32| (0.5 * log_square).clamp(-MAX_LOG_AMPLITUDE, MAX_LOG_AMPLITUDE);
+        for (part, spline) in self.parts.iter_mut().zip(splines) {
+            part.patch.log_amplitudes = spline.iter().map(root).collect();
+        }
+    }
+
+    /// For each part, a spline of the logarithm of the local mean of the cells' values, over their overall mean.
+    fn log_trend(&self, values: &[f32]) -> Vec<Vec<f32>> {
+        let (ones, mean) = (vec![1.0; values.len()], lanes::sum_of(values, |value| value) as f32 / values.len() as f32);
         let column: Vec<_> =
-            (0..).zip(sizes).map(|(cell, size)| [cell, (COUNTS_PER_SIZE * size / mean) as u32]).collect();
+            (0..).zip(values).map(|(cell, value)| [cell, (MEAN_COUNT * value / mean) as u32]).collect();
         let mut bins = self.without_counts(&ones);
         self.add_counts(&mut bins, &column, &ones);
         let (_, spline) = self.fit_bins(
@@ -98,18 +113,19 @@ impl<'a> TypeCurves<'a> {
             RowRef::from_slice(&[]),
             &bins,
         );
-        for Part { patch, bins: own, terms, .. } in &mut self.parts {
-            // One made-up cell of the usual size keeps a part with a few cells from getting their sizes.
+        let of_part = |Part { bins: own, terms, .. }: &Part| {
+            // One made-up cell of the usual value keeps a part with a few cells from getting theirs.
             let (sum, n_cells) = (bins[own.clone()].iter())
-                .fold((1.0, 1.0), |(sum, n), bin| (sum + bin.count / f64::from(COUNTS_PER_SIZE), n + bin.n_cells));
+                .fold((1.0, 1.0), |(sum, n), bin| (sum + bin.count / f64::from(MEAN_COUNT), n + bin.n_cells));
             let level = (sum / n_cells).ln().clamp(-9.0, 9.0) as f32;
-            patch.log_sizes = terms.clone().map(|term| level + spline.get(term).unwrap_or(&0.0)).collect();
-        }
+            terms.clone().map(|term| level + spline.get(term).unwrap_or(&0.0)).collect()
+        };
+        self.parts.iter().map(of_part).collect()
     }
 
-    /// The mean size at the position of a cell of the pilot.
-    pub(crate) fn size(&self, cell: u32) -> f32 {
-        self.parts[self.positions.part(cell)].patch.size(self.positions.points[cell as usize])
+    /// The patch that a cell of the pilot lies in, and where.
+    pub(crate) fn place(&self, cell: u32) -> (&Patch, Point) {
+        (&self.parts[self.positions.part(cell)].patch, self.positions.points[cell as usize])
     }
 
     /// Each sampled cell's exposure times the curve of the gene in a row, unless that is flat.

@@ -3,11 +3,10 @@
 use faer::Mat;
 use rayon::prelude::*;
 
+use super::MAX_RANK;
 use super::covariates::Covariates;
 use super::scores::TypeRegression;
-use super::{MAX_RANK, mixture};
 use crate::Matrix;
-use crate::copula::Component;
 use crate::math::empirical_bayes::{posterior_means, similar_genes};
 use crate::math::least_squares::NormalEquations;
 use crate::math::products::product;
@@ -18,13 +17,12 @@ const MAX_SPREAD: f32 = 0.64;
 /// The variance of that distance, for weighing genes in the prediction.
 const TYPICAL_VARIANCE: f32 = 0.003;
 
-/// Genes x factors, and the distribution of those factors.
-pub(super) fn fit(regression: &TypeRegression, genes: &[Gene], covariates: &Covariates) -> (Matrix, Vec<Component>) {
+/// Genes x factors.
+pub(super) fn fit(regression: &TypeRegression, genes: &[Gene], covariates: &Covariates) -> Matrix {
     let TypeRegression { factors, information, scored, variances, sums, .. } = regression;
     if scored.is_empty() {
         let rank = covariates.shared.ncols().min(MAX_RANK / 2);
-        let borrowed = Matrix::from_fn(genes.len(), rank, |gene, factor| covariates.shared[(gene, factor)]);
-        return (borrowed, mixture::standard(rank));
+        return Matrix::from_fn(genes.len(), rank, |gene, factor| covariates.shared[(gene, factor)]);
     }
     let (n_cells, rank) = (factors.nrows() as f32, factors.ncols());
     // Counts reveal only part of a score, which weakens its covariances by the information.
@@ -52,5 +50,5 @@ pub(super) fn fit(regression: &TypeRegression, genes: &[Gene], covariates: &Cova
             group.iter().zip(gaps).for_each(|(&row, gap)| loadings[scored[row]] += gap);
         }
     });
-    (loadings, mixture::fit(factors.as_ref()))
+    loadings
 }

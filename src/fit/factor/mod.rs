@@ -36,7 +36,7 @@ const MIN_CELLS: usize = 10;
 ///
 /// Reports two units of progress for each gene seen in a type.
 pub(super) fn fit(
-    cells: &[TypeCells<'_>],
+    cells: &mut [TypeCells<'_>],
     library_sizes: &[Vec<u64>],
     options: &FitOptions,
     streams: Streams,
@@ -44,35 +44,45 @@ pub(super) fn fit(
 ) -> Result<Vec<Fitted>> {
     // A type without any count expresses nothing, and has nothing to lend.
     let (cells_with_counts, library_sizes): (Vec<_>, Vec<_>) =
-        cells.iter().zip(library_sizes).filter(|(cells, _)| !cells.totals.is_empty()).unzip();
-    let mut fitted = fit_types(&cells_with_counts, LogSizes::of_types(&library_sizes), options, streams, control)?;
+        cells.iter_mut().zip(library_sizes).filter(|(cells, _)| !cells.totals.is_empty()).unzip();
+    let mut fitted = fit_types(cells_with_counts, LogSizes::of_types(&library_sizes), options, streams, control)?;
     fitted.reverse();
     Ok(cells.iter().map(|cells| fitted.pop_if(|_| !cells.totals.is_empty()).unwrap_or_default()).collect())
 }
 
 fn fit_types(
-    cells: &[&TypeCells<'_>],
+    mut cells: Vec<&mut TypeCells<'_>>,
     log_sizes: Vec<LogSizes>,
     options: &FitOptions,
     streams: Streams,
     control: &Control,
 ) -> Result<Vec<Fitted>> {
-    let types = || (0..cells.len()).into_par_iter().with_max_len(1);
-    let profiles = Profiles::new(cells)?;
-    let marginals = |cell_type: usize| {
-        let mut genes = dispersions::fit(cells[cell_type], &profiles.genes, options, control)?;
-        profiles.shrink(cell_type, cells[cell_type], &mut genes);
+    let of_types: Vec<_> = cells.iter().map(|cells| &**cells).collect();
+    let profiles = Profiles::new(&of_types)?;
+    let marginals = |(cell_type, cells): (usize, &&TypeCells<'_>)| {
+        let mut genes = dispersions::fit(cells, &profiles.genes, options, control)?;
+        profiles.shrink(cell_type, cells, &mut genes);
         Ok(genes)
     };
-    let genes: Vec<Vec<Gene>> = types().map(marginals).collect::<Result<_>>()?;
+    let genes: Vec<Vec<Gene>> =
+        of_types.par_iter().with_max_len(1).enumerate().map(marginals).collect::<Result<_>>()?;
 
-    let regressions = options.copula.then(|| Regressions::new(cells, &genes, streams, control)).transpose()?;
-    let copula = |cell_type: usize| {
+    let regressions = options.copula.then(|| Regressions::new(&of_types, &genes, streams, control)).transpose()?;
+    let copula = |(cell_type, cells): (usize, &mut &mut TypeCells<'_>)| {
         let genes = &genes[cell_type];
         let (loadings, components) = match &regressions {
             Some(regressions) => {
-                let covariates = Covariates::new(cell_type, genes, regressions, &profiles);
-                loadings::fit(&regressions.types[cell_type], genes, &covariates)
+                let (own, covariates) =
+                    (&regressions.types[cell_type], Covariates::new(cell_type, genes, regressions, &profiles));
+                let loadings = loadings::fit(own, genes, &covariates);
+                let components = if own.scored.is_empty() {
+                    mixture::standard(loadings.columns())
+                } else {
+                    let mut factors = own.factors.clone();
+                    cells.effects.remove_amplitudes(factors.get_mut(.., 1..));
+                    mixture::fit(factors.as_ref())
+                };
+                (loadings, components)
             }
             None => (Matrix::zeros(genes.len(), 1), mixture::standard(1)),
         };
@@ -81,8 +91,8 @@ fn fit_types(
             Some(_) => calibration::calibrate(genes, &loadings, population, control)?,
             None => Copula { population: Some(population), ..Copula::default() },
         };
-        control.advance(cells[cell_type].totals.len() as u64).map(|()| copula)
+        control.advance(cells.totals.len() as u64).map(|()| copula)
     };
-    let copulas: Vec<Copula> = types().map(copula).collect::<Result<_>>()?;
+    let copulas: Vec<Copula> = cells.par_iter_mut().with_max_len(1).enumerate().map(copula).collect::<Result<_>>()?;
     Ok(genes.into_iter().zip(copulas).map(|(genes, copula)| Fitted { genes, copula, mixture: None }).collect())
 }
