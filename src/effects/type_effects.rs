@@ -36,7 +36,7 @@ pub(crate) struct TypeEffects<'a> {
     /// The genes seen in the type, ascending.
     pub(super) genes: Vec<u32>,
     pub(super) effects: Vec<TypeEffect>,
-    pub(super) curves: Option<TypeCurves<'a>>,
+    pub(crate) curves: Option<TypeCurves<'a>>,
     /// The pilot's cells that were sampled.
     cells: Vec<u32>,
     /// Among the type's samples.
@@ -64,10 +64,11 @@ impl<'a> TypeEffects<'a> {
         let curves =
             design.positions.as_ref().map(|(positions, ranges)| TypeCurves::new(positions, ranges, cells, sizes));
         let mut fitted = Self { genes, effects: Vec::new(), curves, cells: cells.to_vec(), sample_of_cell };
+        let hints = fitted.curves.as_ref().map(|_| hints(totals, cell_type));
         let fit_curves = |fitted: &mut Self| {
-            let Some(mut curves) = fitted.curves.take() else { return Ok(()) };
+            let Some((mut curves, hints)) = fitted.curves.take().zip(hints.as_ref()) else { return Ok(()) };
             let exposures = |row| fitted.at_levels(sizes, |effect, term| effect.coefficients.get(row, term));
-            curves.fit(columns, &fitted.genes, &hints(totals, cell_type), sizes, exposures, control)?;
+            curves.fit(columns, &fitted.genes, hints, sizes, exposures, control)?;
             fitted.curves = Some(curves);
             Result::Ok(())
         };

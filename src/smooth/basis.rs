@@ -1,10 +1,9 @@
 //! The functions that all genes of a patch share, ordered from smooth to rough (Demmler and Reinsch).
 
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Col, Mat, Par, Side};
+use faer::{ColRef, Mat, Par, Side};
 
 use super::patch::Stencil;
-use super::prior::{Evidence, MIN_GENES, TYPICAL_VARIANCE};
 use super::{Patch, Point};
 use crate::math::lanes;
 
@@ -14,8 +13,6 @@ const CURVE_TENSION: f64 = 4.0;
 const SURFACE_TENSION: f64 = 300.0;
 /// The powers of the penalty that a gene may have. A large but simple trend takes the higher, and gains no wiggles.
 pub(super) const ROUGHNESSES: [f64; 2] = [1.0, 1.7];
-/// Beside the strongest shared shape, the prior variance that is left for the smoothest curve of a gene's own.
-const UNSHARED: f64 = 0.1;
 const MAX_FUNCTIONS: usize = 120;
 /// Functions whose prior variance is a smaller share of the first's are not determined by the cells.
 const MIN_VARIANCE: f64 = 1e-8;
@@ -24,6 +21,8 @@ const MIN_VARIANCE: f64 = 1e-8;
 pub(super) struct Basis {
     /// At the mean position of the cells in each bin. Empty bins are left out.
     pub(super) stencils: Vec<Stencil>,
+    /// Of the cells' sizes, in each bin.
+    pub(super) shares: Vec<f64>,
     /// Bins x functions. The first is constant; the others have mean zero, variance one and no correlation, over cells
     /// that are weighted by their sizes, as the information in small counts is.
     pub(super) values: Mat<f64>,
@@ -69,41 +68,25 @@ impl Basis {
         let variances = by_roughness(&Vec::from_iter(functions.iter().map(|function| function.0)));
         let n_tested = values.ncols().min(1 + (points.len() / 5).min(if is_curve { 5 } else { 20 }));
         let tested = values.subcols(0, n_tested).to_owned();
-        (Self { stencils, values, splines, variances, tested }, bin_of_point)
+        (Self { stencils, shares, values, splines, variances, tested }, bin_of_point)
     }
 
     pub(super) fn n_tested(&self) -> usize {
         self.tested.ncols()
     }
 
-    /// The same curves, with the shapes that many of these genes share put first. None if the genes are too few.
-    ///
-    /// A shared shape is spread over many smooth functions, each of which would add its noise to a gene's curve.
-    pub(super) fn adapted<'a>(&self, genes: impl Iterator<Item = &'a Evidence>) -> Option<Self> {
-        let n = self.values.ncols() - 1;
-        let weighted = |Evidence { scores, information }: &'a Evidence| {
-            let signal = information * TYPICAL_VARIANCE;
-            let squares = scores[1..].iter().map(|score| score * score).sum::<f64>() / information;
-            // No single gene may make a shape.
-            let weight = signal / (1.0 + signal) / (1.0 + squares / (2 * n) as f64);
-            (weight, (weight / information).sqrt(), &scores[1..])
-        };
-        let genes: Vec<_> = genes.map(weighted).collect();
-        if genes.len() < MIN_GENES {
-            return None;
-        }
-        let (noise, squares) = genes.iter().fold((0.0, 0.0), |sums, gene| (sums.0 + gene.0, sums.1 + gene.0 * gene.0));
-        // Noise alone reaches Marchenko and Pastur's edge.
-        let edge = (noise.sqrt() + (n as f64 * squares / noise).sqrt()).powi(2);
-        let scores = Mat::from_fn(n, genes.len(), |function, gene| genes[gene].1 * genes[gene].2[function]);
-        let shapes = (&scores * scores.transpose()).self_adjoint_eigen(Side::Lower).ok()?;
-        let excess = Col::from_fn(n, |shape| (shapes.S()[shape] - edge).max(0.0));
-        let mut covariance = shapes.U() * excess.as_diagonal() * shapes.U().transpose();
-        let own = (UNSHARED * excess[n - 1]).max(edge - noise);
-        (0..n).for_each(|function| covariance[(function, function)] += own * self.variances[0][function + 1]);
+    /// By the value of the smoothest function that is not constant.
+    pub(super) fn ordered_bins(&self) -> Vec<usize> {
+        let values = self.values.col_as_slice(1.min(self.values.ncols() - 1));
+        let mut bins: Vec<usize> = (0..values.len()).collect();
+        bins.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+        bins
+    }
 
-        let prior = covariance.self_adjoint_eigen(Side::Lower).ok()?;
-        let mut rotation = Mat::<f64>::identity(n + 1, n + 1);
+    /// The same curves in other functions: the eigenvectors of a prior covariance of all coefficients but the constant's.
+    pub(super) fn with_prior(&self, covariance: &Mat<f64>) -> Option<Self> {
+        let (prior, n) = (covariance.self_adjoint_eigen(Side::Lower).ok()?, self.values.ncols());
+        let mut rotation = Mat::<f64>::identity(n, n);
         rotation.get_mut(1.., 1..).copy_from(prior.U().reverse_cols());
         Some(Self {
             values: &self.values * &rotation,
@@ -111,6 +94,18 @@ impl Basis {
             variances: by_roughness(&Vec::from_iter(prior.S().column_vector().iter().rev().copied())),
             ..self.clone()
         })
+    }
+
+    /// One step from the flat curve estimates a ratio less one, which overstates a rise in the logarithm.
+    ///
+    /// Returns the coefficients of the logarithm, and the highest rise of the step.
+    pub(super) fn logarithm(&self, step: &[f64]) -> (Vec<f64>, f64) {
+        let mut rises = &self.values * ColRef::from_slice(step);
+        let highest = rises.iter().copied().fold(0.0, f64::max);
+        for (rise, share) in rises.iter_mut().zip(&self.shares) {
+            *rise = share * if *rise > 0.0 { lanes::ln(1.0 + *rise as f32).into() } else { *rise };
+        }
+        ((self.values.transpose() * rises).iter().copied().collect(), highest)
     }
 }
 

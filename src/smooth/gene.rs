@@ -5,16 +5,16 @@ use faer::{ColRef, RowRef};
 use super::basis::Basis;
 use super::patch::value;
 use super::positions::MIN_CELLS;
-use super::prior::{Evidence, Prior};
-use super::regression::{Regression, Sums};
+use super::prior::Prior;
+use super::regression::{Regression, Residuals, Sums};
 use super::{Curve, CurveStatus};
 use crate::math::lanes;
 
 /// In squared standard errors. A curve that is nearer to the flat one is made flat.
 const MIN_DISTANCE: f64 = 0.1;
-/// Beyond this gain in log marginal likelihood, or this rise of the log mean, one step from the flat curve is too few.
+/// Beyond this gain in log marginal likelihood, or this relative rise of the mean, one step from the flat curve is too few.
 const GENTLE_GAIN: f32 = 10.0;
-const GENTLE_RISE: f64 = 1.0;
+const GENTLE_RISE: f64 = 2.0;
 /// In natural logarithms: how far a curve may go below its mean, and above the highest bin that has cells.
 const MAX_FALL: f32 = 9.0;
 const MAX_OVERSHOOT: f32 = 1.0;
@@ -26,27 +26,28 @@ fn at_flat<'a>(basis: &'a Basis, bins: &'a [Sums]) -> Option<Regression<'a>> {
 }
 
 /// What the prior learns from a gene, unless it is too rare.
-pub(super) fn evidence(basis: &Basis, bins: &[Sums]) -> Option<Evidence> {
-    Some(at_flat(basis, bins)?.evidence())
+pub(super) fn residuals(basis: &Basis, bins: &[Sums]) -> Option<Residuals> {
+    Some(at_flat(basis, bins)?.residuals())
 }
 
 /// Also returns the spline's coefficients, unless it is flat. They leave the gene's expected total as it is.
 pub(super) fn fit(prior: &Prior, hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curve, Option<Vec<f32>>) {
     let basis = &prior.basis;
     let Some(mut regression) = at_flat(basis, bins) else { return (Curve::default(), None) };
-    let evidence = regression.evidence();
-    let (statistic, degrees) = (regression.score_statistic() as f32, basis.n_tested() as u32 - 1);
+    let residuals = regression.residuals();
+    let (statistic, degrees) = (residuals.score_statistic(basis) as f32, basis.n_tested() as u32 - 1);
     let flat = Curve { status: CurveStatus::Flat, statistic, degrees, edf: 0.0 };
-    let posterior = prior.posterior(hints, &evidence);
-    if evidence.information * posterior.coefficients.iter().map(|x| x * x).sum::<f64>() < MIN_DISTANCE {
+    let posterior = prior.posterior(hints, &residuals);
+    if residuals.information * posterior.coefficients.iter().map(|x| x * x).sum::<f64>() < MIN_DISTANCE {
         return (flat, None);
     }
-    let is_gentle = posterior.gain < GENTLE_GAIN
-        && (&basis.values * ColRef::from_slice(&posterior.coefficients)).iter().all(|&rise| rise < GENTLE_RISE);
-    let fitted = if is_gentle {
-        Some((posterior.coefficients, posterior.edf))
-    } else {
-        regression.converge(&posterior.predicted, &basis.variances[posterior.roughness], posterior.scale)
+    let step = (posterior.gain < GENTLE_GAIN).then(|| basis.logarithm(&posterior.coefficients));
+    let fitted = match step {
+        Some((coefficients, rise)) if rise < GENTLE_RISE => Some((coefficients, posterior.edf)),
+        _ => {
+            let (centres, _) = basis.logarithm(&posterior.predicted);
+            regression.converge(&centres, &basis.variances[posterior.roughness], posterior.scale)
+        }
     };
     fitted.map_or((flat, None), |(coefficients, edf)| {
         let varies = Curve { status: CurveStatus::Varies, edf: edf as f32, ..flat };

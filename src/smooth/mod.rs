@@ -14,6 +14,7 @@ mod positions;
 mod prior;
 mod reading;
 mod regression;
+mod shapes;
 mod type_curves;
 
 use serde::{Deserialize, Serialize};

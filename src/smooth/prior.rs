@@ -8,8 +8,8 @@ use multiversion::multiversion;
 use rayon::prelude::*;
 
 use super::basis::{Basis, ROUGHNESSES};
-use super::gene;
-use super::regression::Sums;
+use super::regression::Residuals;
+use super::shapes;
 use crate::math::empirical_bayes::posteriors;
 use crate::math::lanes;
 use crate::math::least_squares::NormalEquations;
@@ -29,12 +29,17 @@ pub(super) const TYPICAL_VARIANCE: f64 = 0.02;
 /// A value for each kind of curve: a roughness and a scale, which varies fastest.
 type ByKind = [f32; N_KINDS];
 
-/// What a gene says at the flat curve, where the functions of the basis are about independent.
-pub(super) struct Evidence {
+struct Evidence {
     /// For each function, the slope of the log-likelihood.
-    pub(super) scores: Vec<f64>,
-    /// Its curvature, which all functions share.
-    pub(super) information: f64,
+    scores: Vec<f64>,
+    information: f64,
+}
+
+impl Evidence {
+    fn new(basis: &Basis, residuals: &Residuals) -> Self {
+        let scores = (basis.values.transpose() * &residuals.by_bin).iter().copied().collect();
+        Self { scores, information: residuals.information }
+    }
 }
 
 /// Of each kind in log marginal likelihood, over the flat curve.
@@ -71,7 +76,7 @@ pub(super) struct Prior {
 }
 
 pub(super) struct Posterior {
-    /// Their expectations. They hold only as long as the curve is gentle.
+    /// Their expectations after one step from the flat curve, which is enough only if the curve is gentle.
     pub(super) coefficients: Vec<f64>,
     pub(super) edf: f64,
     /// The coefficients that the hints alone would give.
@@ -84,13 +89,11 @@ pub(super) struct Posterior {
 
 impl Prior {
     /// From some genes with their hints. Without any, all kinds are equally likely.
-    pub(super) fn new(basis: &Basis, genes: &[(RowRef<'_, f32>, &[Sums])]) -> Self {
-        let evidence_in = |basis: &Basis| -> Vec<_> {
-            genes.par_iter().filter_map(|&(hints, bins)| Some((hints, gene::evidence(basis, bins)?))).collect()
-        };
-        let basis = &basis.adapted(evidence_in(basis).iter().map(|gene| &gene.1)).unwrap_or_else(|| basis.clone());
-        let genes = evidence_in(basis);
-        let mut prior = Self { basis: basis.clone(), slopes: Mat::new(), shares: [1.0; N_KINDS] };
+    pub(super) fn new(basis: &Basis, genes: &[(RowRef<'_, f32>, Residuals)]) -> Self {
+        let basis = shapes::adapt(basis, genes.iter().map(|gene| &gene.1)).unwrap_or_else(|| basis.clone());
+        let genes: Vec<_> = genes.par_iter().map(|(hints, gene)| (*hints, Evidence::new(&basis, gene))).collect();
+        let mut prior = Self { basis, slopes: Mat::new(), shares: [1.0; N_KINDS] };
+        let basis = &prior.basis;
         if genes.len() >= MIN_GENES {
             let design = Mat::from_fn(genes.len(), genes[0].0.ncols(), |gene, hint| genes[gene].0[hint]);
             let estimates = Mat::from_fn(genes.len(), basis.n_tested(), |gene, function| {
@@ -115,8 +118,8 @@ impl Prior {
         predicted
     }
 
-    pub(super) fn posterior(&self, hints: RowRef<'_, f32>, evidence: &Evidence) -> Posterior {
-        let basis = &self.basis;
+    pub(super) fn posterior(&self, hints: RowRef<'_, f32>, residuals: &Residuals) -> Posterior {
+        let (basis, evidence) = (&self.basis, &Evidence::new(&self.basis, residuals));
         let (Evidence { scores, information }, predicted) = (evidence, self.predict(hints));
         let gains = gains(basis, evidence, &predicted);
         let most = gains.iter().copied().fold(0.0, f32::max);

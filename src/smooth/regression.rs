@@ -8,7 +8,6 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Col, Mat, MatRef, Par, Side};
 
 use super::basis::Basis;
-use super::prior::Evidence;
 use crate::math::lanes;
 
 /// Functions that would add fewer degrees of freedom than this are left out.
@@ -27,6 +26,25 @@ pub(super) struct Sums {
     pub(super) count: f64,
     pub(super) count_squares: f64,
     pub(super) count_by_exposure: f64,
+}
+
+/// What a gene says at the flat curve, where the functions of a basis are about independent.
+pub(super) struct Residuals {
+    /// The slope of the log-likelihood in each bin's log rate, and its curvature.
+    pub(super) by_bin: Col<f64>,
+    weights: Vec<f64>,
+    /// The sum of the curvatures, which is that in the coefficient of any function.
+    pub(super) information: f64,
+}
+
+impl Residuals {
+    /// Against the flat curve, on the smoothest functions.
+    pub(super) fn score_statistic(&self, basis: &Basis) -> f64 {
+        inverse_root(basis.tested.as_ref(), &self.weights, &vec![0.0; basis.n_tested()]).map_or(0.0, |inverse| {
+            // The first entry is the constant's.
+            (inverse * (basis.tested.transpose() * &self.by_bin)).iter().skip(1).map(|z| z * z).sum()
+        })
+    }
 }
 
 pub(super) struct Regression<'a> {
@@ -53,19 +71,9 @@ impl<'a> Regression<'a> {
         regression
     }
 
-    pub(super) fn evidence(&self) -> Evidence {
-        let (residuals, weights) = self.residuals_and_weights(false);
-        let scores = (self.basis.values.transpose() * &residuals).iter().copied().collect();
-        Evidence { scores, information: weights.iter().sum() }
-    }
-
-    /// Against the flat curve, on the smoothest functions.
-    pub(super) fn score_statistic(&self) -> f64 {
-        let (tested, (residuals, weights)) = (self.basis.tested.as_ref(), self.residuals_and_weights(false));
-        inverse_root(tested, &weights, &vec![0.0; tested.ncols()]).map_or(0.0, |inverse| {
-            // The first entry is the constant's.
-            (inverse * (tested.transpose() * residuals)).iter().skip(1).map(|z| z * z).sum()
-        })
+    pub(super) fn residuals(&self) -> Residuals {
+        let (by_bin, weights) = self.residuals_and_weights(false);
+        Residuals { by_bin, information: weights.iter().sum(), weights }
     }
 
     /// The variance of a bin's sum over its mean.

@@ -73,14 +73,17 @@ impl<'a> TypeCurves<'a> {
             bins
         };
         let rows = || (0..genes.len()).into_par_iter();
-        let sampled = rows().step_by((genes.len() / PRIOR_GENES).max(1));
-        let sampled = sampled.map(|row| control.check().map(|()| (hints.row(row), bins_of(row))));
-        let sampled: Vec<_> = sampled.collect::<Result<_>>()?;
-        let prior = |part: &Part| {
-            let genes: Vec<_> = sampled.iter().map(|(hints, bins)| (*hints, &bins[part.bins.clone()])).collect();
-            Prior::new(&part.basis, &genes)
+        let residuals = |row: usize| {
+            let bins = bins_of(row);
+            let of_part = |part: &Part| Some((hints.row(row), gene::residuals(&part.basis, &bins[part.bins.clone()])?));
+            control.check().map(|()| self.parts.iter().map(of_part).collect())
         };
-        let priors: Vec<_> = self.parts.iter().map(prior).collect();
+        let sampled = rows().step_by((genes.len() / PRIOR_GENES).max(1));
+        let mut sampled: Vec<Vec<_>> = sampled.map(residuals).collect::<Result<_>>()?;
+        let prior = |(at, part): (usize, &Part)| {
+            Prior::new(&part.basis, &Vec::from_iter(sampled.iter_mut().filter_map(|parts| parts[at].take())))
+        };
+        let priors: Vec<_> = self.parts.iter().enumerate().map(prior).collect();
         let fit_gene = |row: usize| control.advance(1).map(|()| self.fit_bins(&priors, hints.row(row), &bins_of(row)));
         self.genes = rows().map(fit_gene).collect::<Result<_>>()?;
         Ok(())
@@ -121,6 +124,19 @@ impl<'a> TypeCurves<'a> {
             terms.clone().map(|term| level + spline.get(term).unwrap_or(&0.0)).collect()
         };
         self.parts.iter().map(of_part).collect()
+    }
+
+    /// For each sampled cell, which of `n` stretches it lies in. They hold about equal shares of the sizes.
+    pub(crate) fn stretches(&self, sizes: &[f32], n: usize) -> Vec<usize> {
+        let (bins, total) = (self.without_counts(sizes), lanes::sum_of(sizes, |size| size));
+        let (mut stretch_of_bin, mut before) = (vec![0; bins.len()], 0.0);
+        for bin in
+            self.parts.iter().flat_map(|part| part.basis.ordered_bins().into_iter().map(|bin| part.bins.start + bin))
+        {
+            stretch_of_bin[bin] = (((before + 0.5 * bins[bin].exposure) / total * n as f64) as usize).min(n - 1);
+            before += bins[bin].exposure;
+        }
+        self.bin_of_cell.iter().map(|&bin| stretch_of_bin[bin as usize]).collect()
     }
 
     /// The patch that a cell of the pilot lies in, and where.

@@ -2,18 +2,20 @@
 
 use faer::Mat;
 
-use super::means::Profiles;
+use super::profiles::Profiles;
 use super::scores::Regressions;
 use crate::math::lanes;
 use crate::model::Gene;
 
 /// With fewer scored genes, a regression on all covariates would fit their noise.
 const MIN_GENES: usize = 200;
+/// For the same reason, each contrast with a stretch takes this many.
+const GENES_PER_STRETCH: usize = 40;
 
 pub(super) struct Covariates {
     /// Genes x shared factors, depth first: the loadings in the other types.
     pub(super) shared: Mat<f32>,
-    /// Genes x covariates: a constant, the level and spread of expression, `shared`, and contrasts with similar types.
+    /// Genes x covariates: a constant, the level and spread of expression, `shared`, and contrasts.
     pub(super) design: Mat<f32>,
 }
 
@@ -25,7 +27,7 @@ impl Covariates {
         }
         // Rarer genes are treated as the rarest that were scored, so that no trend is extrapolated.
         let rarest = own.scored.iter().map(|&at| genes[at].marginal.mean()).fold(f64::INFINITY, f64::min);
-        let contrasts = profiles.contrasts(cell_type);
+        let contrasts = profiles.contrasts(cell_type, own.scored.len() / GENES_PER_STRETCH);
         let design = Mat::from_fn(genes.len(), 5 + shared.ncols() + contrasts.ncols(), |gene, column| {
             let (marginal, information) = (genes[gene].marginal, own.information[gene]);
             match column {

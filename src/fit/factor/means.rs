@@ -5,6 +5,7 @@
 use faer::{Mat, MatRef};
 use multiversion::multiversion;
 
+use super::profiles::{Profile, Profiles};
 use crate::fit::cells::TypeCells;
 use crate::math::empirical_bayes::{posteriors, similar_genes};
 use crate::math::lanes;
@@ -12,76 +13,19 @@ use crate::math::least_squares::NormalEquations;
 use crate::math::products::product;
 use crate::math::rising::log_rising;
 use crate::model::Gene;
-use crate::{Result, memory};
 
-/// A type is predicted from this many of the most similar types, and from all others pooled.
-const MAX_NEIGHBOURS: usize = 8;
 /// Of the Gamma priors for a gene's true mean over its prediction: from a marker gene to an exact prediction.
 const SHAPES: [f32; 8] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 150.0, 2000.0];
 /// Their means. A Gamma's tail ends near mean / shape, but a marker can exceed its prediction by any factor.
 const MEANS: [f32; SHAPES.len()] = [1e9, 10.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
 
-/// The total counts of each gene in each type.
-pub(super) struct Profiles {
-    /// The genes seen in any type. Every type lists them all.
-    pub(super) genes: Vec<u32>,
-    /// Genes x types.
-    counts: Mat<f32>,
-    type_totals: Vec<f64>,
-    gene_totals: Vec<f64>,
-    neighbours: Vec<Vec<usize>>,
-}
-
 impl Profiles {
-    pub(super) fn new(cells: &[&TypeCells<'_>]) -> Result<Self> {
-        let mut genes: Vec<u32> = cells.iter().flat_map(|cells| cells.totals).map(|total| total.gene).collect();
-        genes.sort();
-        genes.dedup();
-        let (n_genes, n_types) = (genes.len(), cells.len());
-        memory::ensure_room(
-            250.0 * n_genes as f64 * n_types as f64,
-            &format!("a model of {n_genes} genes in {n_types} cell types"),
-            "use fewer genes or types",
-        )?;
-        let mut counts = Mat::zeros(n_genes, n_types);
-        let (mut type_totals, mut gene_totals) = (vec![0.0; n_types], vec![0.0; n_genes]);
-        for (cell_type, cells) in cells.iter().enumerate() {
-            let mut at = 0;
-            for total in cells.totals {
-                while genes[at] < total.gene {
-                    at += 1;
-                }
-                counts[(at, cell_type)] = total.sum as f32;
-                type_totals[cell_type] += total.sum as f64;
-                gene_totals[at] += total.sum as f64;
-            }
-        }
-        let roots = Mat::from_fn(n_genes, n_types, |gene, of| (counts[(gene, of)] / type_totals[of] as f32).sqrt());
-        let overlaps = product(roots.transpose(), roots.as_ref());
-        let nearest = |cell_type: usize| {
-            let mut others: Vec<usize> = (0..n_types).filter(|&other| other != cell_type).collect();
-            others.sort_by(|&a, &b| overlaps[(b, cell_type)].total_cmp(&overlaps[(a, cell_type)]));
-            others.into_iter().take(MAX_NEIGHBOURS).collect()
-        };
-        Ok(Self { genes, counts, type_totals, gene_totals, neighbours: (0..n_types).map(nearest).collect() })
-    }
-
-    /// Genes x neighbours: the log ratio of a gene's share in each to its share in the type, damped where it is rare.
-    pub(super) fn contrasts(&self, cell_type: usize) -> Mat<f32> {
-        let neighbours = &self.neighbours[cell_type];
-        let share = |gene, of: usize| self.counts[(gene, of)] / self.type_totals[of] as f32;
-        Mat::from_fn(self.genes.len(), neighbours.len(), |gene, at| {
-            let floor = 3.0 / self.type_totals[cell_type].min(self.type_totals[neighbours[at]]) as f32;
-            lanes::ln((share(gene, neighbours[at]) + floor) / (share(gene, cell_type) + floor))
-        })
-    }
-
     /// Replaces the observed means with posterior ones, which have the same sum.
     pub(super) fn shrink(&self, cell_type: usize, cells: &TypeCells<'_>, genes: &mut [Gene]) {
-        if self.neighbours[cell_type].is_empty() {
+        if self.types.len() < 2 {
             return;
         }
-        let observed = self.counts.col_as_slice(cell_type);
+        let observed = &self.types[cell_type].counts;
         let mean_square =
             cells.sizes.iter().map(|&size| f64::from(size * size)).sum::<f64>() / cells.n_sampled() as f64;
         let variance_ratio = |gene: &Gene| 1.0 + gene.marginal.mean() * gene.marginal.excess_variation() * mean_square;
@@ -104,17 +48,15 @@ impl Profiles {
         }
     }
 
-    /// Each gene's total in the type, as the blend of the other types that fits best.
+    /// Each gene's total in the type, as the blend that fits best: of all other types, similar ones, and their stretches.
     fn predict(&self, cell_type: usize, variance_ratios: &[f32]) -> Vec<f32> {
-        let (observed, neighbours) = (self.counts.col_as_slice(cell_type), &self.neighbours[cell_type]);
-        let (n_genes, total) = (self.genes.len(), self.type_totals[cell_type]);
-        let others = self.type_totals.iter().sum::<f64>() - total;
-        let design = Mat::from_fn(n_genes, neighbours.len() + 2, |gene, column| match column {
+        let Profile { counts: observed, total } = &self.types[cell_type];
+        let similar: Vec<_> = self.neighbours(cell_type).chain(self.stretches_of_neighbours(cell_type)).collect();
+        let (n_genes, others) = (self.genes.len(), self.types.iter().map(|of| of.total).sum::<f64>() - total);
+        let design = Mat::from_fn(n_genes, similar.len() + 2, |gene, column| match column {
             0 => ((self.gene_totals[gene] - f64::from(observed[gene])).max(0.0) * total / others) as f32,
             1 => (total / n_genes as f64) as f32,
-            _ => {
-                self.counts[(gene, neighbours[column - 2])] * (total / self.type_totals[neighbours[column - 2]]) as f32
-            }
+            _ => similar[column - 2].counts[gene] * (total / similar[column - 2].total) as f32,
         });
         let mut predicted: Vec<f32> = design.col_as_slice(0).iter().map(|pooled| pooled + 0.5).collect();
         for _ in 0..4 {

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::transform::{Transform, information};
 use super::{MAX_RANK, MIN_CELLS, subspace};
 use crate::fit::cells::TypeCells;
-use crate::math::lanes;
 use crate::math::products::product;
+use crate::math::{lanes, noise_edge};
 use crate::model::Gene;
 use crate::random::{Stream, Streams};
 use crate::{Control, Result, memory};
@@ -114,9 +114,8 @@ impl Leading {
         let scores = self.all().get(self.rows[cell_type].clone(), ..);
         let found = subspace::leading(scores, &weights, &depth, 2, stream, control)?;
 
-        // Marchenko and Pastur's edge, for genes of unequal variance.
         let (total, squares) = (lanes::sum_of(&noises, |noise| noise), lanes::sum_of(&noises, |noise| noise * noise));
-        let edge = (total.sqrt() + (n_cells as f64 * squares / total).sqrt()).powi(2) as f32;
+        let edge = noise_edge(total, squares, n_cells) as f32;
         let strong = (0..found.strengths.len()).take_while(|&at| found.strengths[at] > edge);
         let is_supported = |direction: &&[f32]| lanes::sum_of(direction, |x| x.powi(4)) as f32 * MIN_SUPPORT < 1.0;
         let mut kept = vec![&depth[..]];
