@@ -131,6 +131,14 @@ impl<'a> TypeEffects<'a> {
         Some(self.sample_of_cell.iter().zip(sizes).map(|(&sample, size)| size * factors[sample as usize]).collect())
     }
 
+    /// The effective degrees of freedom of a gene's curves.
+    pub(crate) fn curve_degrees(&self, gene: u32) -> f64 {
+        self.curves
+            .as_ref()
+            .zip(self.genes.binary_search(&gene).ok())
+            .map_or(0.0, |(curves, row)| curves.edf(row).into())
+    }
+
     /// For a cell of the pilot that has this type, the mean size at its position.
     pub(crate) fn usual_size(&self, cell: u32) -> f32 {
         self.curves.as_ref().map(|curves| curves.place(cell)).map_or(1.0, |(patch, point)| patch.size(point))

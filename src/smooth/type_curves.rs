@@ -139,6 +139,10 @@ impl<'a> TypeCurves<'a> {
         self.bin_of_cell.iter().map(|&bin| stretch_of_bin[bin as usize]).collect()
     }
 
+    pub(crate) fn edf(&self, row: usize) -> f32 {
+        self.genes[row].0.edf
+    }
+
     /// The patch that a cell of the pilot lies in, and where.
     pub(crate) fn place(&self, cell: u32) -> (&Patch, Point) {
         (&self.parts[self.positions.part(cell)].patch, self.positions.points[cell as usize])

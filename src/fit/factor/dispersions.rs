@@ -40,7 +40,10 @@ pub(super) fn fit(cells: &TypeCells<'_>, listed: &[u32], options: &FitOptions, c
     let unseen = Marginal { theta: if shrinks { rarest_theta } else { f64::INFINITY }, ..Marginal::ZERO };
     let mut genes: Vec<_> =
         listed.iter().map(|&index| Gene { status: Status::TooRare, ..Gene::new(index, unseen) }).collect();
-    for gene in rich_genes.into_iter().chain(sparse_genes) {
+    for mut gene in rich_genes.into_iter().chain(sparse_genes) {
+        if shrinks {
+            restore_variance(&mut gene, cells);
+        }
         genes[listed.partition_point(|&index| index < gene.index)] = gene;
     }
     Ok(genes)
@@ -68,6 +71,16 @@ fn moderate(genes: &mut [Gene], cells: &TypeCells<'_>) {
             let marginal = &mut genes[at].marginal;
             marginal.theta = theta_of((marginal.mu * typical).ln_1p() + f64::from(gap), marginal.mu);
         }
+    }
+}
+
+/// A curve of d degrees of freedom lies nearer to its n cells than the true one does, by d / n of the variance, and
+/// lacks as much of the true one's. Without that, a gene would vary less than the real one.
+fn restore_variance(gene: &mut Gene, cells: &TypeCells<'_>) {
+    let fitted = cells.effects.curve_degrees(gene.index) / cells.n_sampled() as f64;
+    if fitted > 0.0 {
+        let Marginal { mu, theta, .. } = gene.marginal;
+        gene.marginal.theta = theta_of((mu / theta).ln_1p() + 2.0 * fitted, mu);
     }
 }
 
