@@ -333,6 +333,13 @@ def test_fold_changes_are_whole_when_the_condition_also_shifts_cells(shift):
     assert found[40:].std() < 0.05
 
 
+def test_a_condition_that_lies_apart_is_refused_unless_it_has_its_own_section(path, tissue):
+    with pytest.raises(ValueError, match='condition "early" cannot be told apart from that of the pseudotime'):
+        scmimic.fit(path, pseudotime="dpt", condition=np.where(path.obs["dpt"] < 5, "early", "late"))
+    model = scmimic.fit(tissue[:, :12], spatial="spatial", section="section", condition="section", rng=0)
+    assert "condition" in model.effects
+
+
 def test_a_distant_position_is_named(path):
     with pytest.raises(ValueError, match=r"99999.*distant cells"):
         scmimic.fit(path, pseudotime=np.r_[99_999, path.obs["dpt"].to_numpy()[1:]])

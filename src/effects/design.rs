@@ -39,6 +39,7 @@ impl<'a> Design<'a> {
             (design.samples, design.sample_of_cell) = (split.samples, split.sample_of_cell);
         }
         design.positions = Some((positions, positions.ranges(n_cells)?));
+        pilot.conditions.iter().try_for_each(|conditions| positions.ensure_overlap(conditions))?;
         Ok(design)
     }
 

@@ -49,6 +49,10 @@ impl Bounds {
         (0..2).all(|axis| (self.low[axis] - margins[axis]..=self.high[axis] + margins[axis]).contains(&point[axis]))
     }
 
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        (0..2).all(|axis| self.low[axis] <= other.high[axis] && other.low[axis] <= self.high[axis])
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         (0..2).all(|axis| [-MAX_COORDINATE, self.low[axis], self.high[axis], MAX_COORDINATE].is_sorted())
     }

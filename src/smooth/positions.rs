@@ -1,5 +1,7 @@
 //! The positions of the real cells, and the coarse summary of them that a model keeps.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::patch::MAX_COORDINATE;
@@ -53,6 +55,33 @@ pub struct Positions {
 impl Positions {
     pub(super) fn part(&self, cell: u32) -> usize {
         self.parts.as_ref().map_or(0, |parts| parts.codes[cell as usize] as usize)
+    }
+
+    /// Fails if the curves would take the whole effect of a condition, because its cells lie apart from all others.
+    pub(crate) fn ensure_overlap(&self, conditions: &Labels) -> Result<()> {
+        let mut points: BTreeMap<(usize, u32), Vec<Point>> = BTreeMap::new();
+        for (cell, &condition) in (0..).zip(&conditions.codes) {
+            points.entry((self.part(cell), condition)).or_default().push(self.points[cell as usize]);
+        }
+        let boxes: Vec<_> =
+            points.into_iter().filter_map(|(key, points)| Some((key, Bounds::around(points.into_iter())?))).collect();
+        let mut is_apart = vec![true; conditions.names.len()];
+        for of_part in boxes.chunk_by(|a, b| a.0.0 == b.0.0) {
+            for ((_, condition), own) in of_part {
+                // Alone in a part, a condition takes what sets the part apart.
+                let n_met = of_part.iter().filter(|(_, other)| own.meets(other)).count();
+                is_apart[*condition as usize] &= of_part.len() > 1 && n_met == 1;
+            }
+        }
+        for (name, is_apart) in conditions.names.iter().zip(is_apart) {
+            ensure!(
+                !is_apart,
+                "the effect of the condition {name:?} cannot be told apart from that of the {} positions, because no \
+                 other condition has cells where it does; leave one of them out",
+                self.space.name()
+            );
+        }
+        Ok(())
     }
 
     /// Of each part. Fails unless the positions can be fitted.
