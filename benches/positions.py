@@ -91,8 +91,8 @@ def trends():
 
     adata = anndata.read_h5ad(path_of("paul15_marsseq_traj"))
     scores = []
-    # One split varies by more than the two models differ.
-    for seed in range(16):
+    # One split varies by far more than the two models differ.
+    for seed in range(100):
         train, test = fidelity.split(adata, seed)
         sizes, own = test.obs["cell_type"].value_counts(), {}
         for name, options in {"types": {}, "pseudotime": {"pseudotime": "pseudotime"}}.items():
@@ -101,7 +101,7 @@ def trends():
                 [tell_apart(fidelity, each, train, test, cells) for each in sizes.index], weights=sizes
             )
         scores.append(own | {"difference": own["pseudotime"] - own["types"]})
-    print(pd.DataFrame(scores).agg(["mean", "sem"]).round(3))
+    print(pd.DataFrame(scores).agg(["mean", "sem"]).round(4))
     print(scmimic.evaluate(test, cells, cell_type="cell_type", train=train, rng=0).positions.to_string(index=False))
 
 

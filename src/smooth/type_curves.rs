@@ -139,6 +139,7 @@ impl<'a> TypeCurves<'a> {
         self.bin_of_cell.iter().map(|&bin| stretch_of_bin[bin as usize]).collect()
     }
 
+    /// Of the gene in a row.
     pub(crate) fn edf(&self, row: usize) -> f32 {
         self.genes[row].0.edf
     }
