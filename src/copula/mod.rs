@@ -1,11 +1,12 @@
 //! What ties the genes of a cell type together: each gene's normal score is loadings · factors + noise.
 
+mod amplitude;
 mod draw;
 mod population;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use draw::{Batch, Given, Scores, Weights};
+pub(crate) use draw::{Batch, Scores, Weights};
 pub use population::{Component, Population};
 
 use crate::error::ensure;
@@ -33,6 +34,10 @@ pub struct Copula {
 impl Copula {
     pub fn rank(&self) -> usize {
         self.loadings.columns()
+    }
+
+    fn shift_and_scale(&self, member: usize) -> [f32; 2] {
+        if self.calibration.columns() > 0 { [0, 1].map(|at| self.calibration.get(member, at)) } else { [0.0, 1.0] }
     }
 
     /// The loadings of genes, given by their positions in the type's list. A gene without any gets zeros.

@@ -88,6 +88,8 @@ impl<'a> TypeEffects<'a> {
         }
         let depths = fitted.depths(design, cells);
         if let Some(curves) = &mut fitted.curves {
+            // Only now, since the other effects would take the correction for a change of every gene.
+            curves.remove_excess();
             curves.fit_sizes(&sizes.iter().zip(depths).map(|(size, depth)| size / depth).collect::<Vec<_>>());
         }
         Ok(fitted)
@@ -145,9 +147,9 @@ impl<'a> TypeEffects<'a> {
     }
 
     /// Learns how far the factors besides depth vary at each position, and divides them (cells x factors) by that.
-    pub(crate) fn remove_amplitudes(&mut self, factors: MatMut<'_, f32>) {
+    pub(crate) fn remove_amplitudes(&mut self, squares: &[f32], factors: MatMut<'_, f32>) {
         let Some(curves) = self.curves.as_mut().filter(|_| factors.ncols() > 0) else { return };
-        curves.fit_amplitudes(&Vec::from_iter(factors.as_ref().row_iter().map(|cell| cell.squared_norm_l2())));
+        curves.fit_amplitudes(squares);
         for (factors, &cell) in factors.row_iter_mut().zip(&self.cells) {
             let (patch, point) = curves.place(cell);
             let amplitude = patch.amplitude(point);

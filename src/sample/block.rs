@@ -5,7 +5,7 @@ use super::places::Place;
 use super::quantile::Quantiles;
 use super::{CellTable, Plan, resequence};
 use crate::Result;
-use crate::copula::{Batch, Given, Scores};
+use crate::copula::{Batch, Scores};
 use crate::counts::{Csr, MAX_COUNT};
 use crate::error::ensure;
 use crate::random::{Stream, Streams};
@@ -122,10 +122,8 @@ impl Plan {
             let cell_type = group_of(of_type[0]).cell_type;
             let (genes, copula) = (&self.genes[cell_type], &self.model.cell_types[cell_type].copula);
             for members in of_type.chunks(Batch::n_cells(copula)) {
-                let given = |&cell: &usize| Given {
-                    stream: streams.stream(cells.start + cell as u64),
-                    size: given_size(cell).map(|size| size / usual_size(cell)),
-                    amplitude: places.get(cell).map_or(1.0, Place::amplitude),
+                let given = |&cell: &usize| {
+                    (streams.stream(cells.start + cell as u64), given_size(cell).map(|size| size / usual_size(cell)))
                 };
                 batch.begin(copula, &genes.weights, members.iter().map(given));
                 for (in_batch, &cell) in members.iter().enumerate() {
@@ -141,7 +139,12 @@ impl Plan {
                         row: cell,
                         cell_type,
                         genes,
-                        scores: batch.scores(copula, &genes.weights, in_batch),
+                        scores: batch.scores(
+                            copula,
+                            &genes.weights,
+                            in_batch,
+                            places.get(cell).map_or(1.0, Place::amplitude),
+                        ),
                         log_means: places.get(cell).map_or(log_means, |place| place.log_means(log_means, at_place)),
                         log_scale: (f64::from(size) * self.depth_factor).ln() as f32,
                     });

@@ -7,7 +7,8 @@ use super::quantile::Shapes;
 use super::resequence::MixtureLevels;
 use crate::copula::Weights;
 use crate::math::lanes;
-use crate::model::{CellType, Parameters};
+use crate::model::Parameters;
+use crate::smooth::CurveStatus;
 
 /// Stands for the logarithm of a mean of zero. No effect, size or depth lifts it to where a count is drawn.
 const LOG_ZERO: f32 = -1e30;
@@ -24,11 +25,15 @@ pub(super) struct TypeGenes {
 }
 
 impl TypeGenes {
-    pub(super) fn new(cell_type: &CellType) -> Self {
+    pub(super) fn new(model: &Parameters, index: usize) -> Self {
+        let cell_type = &model.cell_types[index];
+        let follows = model.smooth().map(|(_, smooth)| {
+            Vec::from_iter(smooth.cell_types[index].curves.iter().map(|curve| curve.status != CurveStatus::Flattened))
+        });
         Self {
             indices: cell_type.genes.iter().map(|gene| gene.index).collect(),
             shapes: Shapes::new(cell_type.genes.iter().map(|gene| (gene.index, gene.marginal))),
-            weights: Weights::new(&cell_type.copula, cell_type.genes.len()),
+            weights: Weights::new(&cell_type.copula, cell_type.genes.len(), follows.as_deref()),
             mixture: None,
             log_means: cell_type.genes.iter().map(|gene| (gene.marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
         }

@@ -46,8 +46,8 @@ impl Plan {
         let mut is_wanted = vec![false; model.cell_types.len()];
         layout.groups.iter().for_each(|group| is_wanted[group.cell_type] = true);
         control.install(|| {
-            let genes: Vec<_> = (model.cell_types.par_iter().zip(is_wanted))
-                .map(|(cell_type, is_wanted)| if is_wanted { TypeGenes::new(cell_type) } else { TypeGenes::default() })
+            let genes: Vec<_> = (is_wanted.into_par_iter().enumerate())
+                .map(|(index, is_wanted)| if is_wanted { TypeGenes::new(&model, index) } else { TypeGenes::default() })
                 .collect();
             let most_genes = genes.iter().map(|genes| genes.indices.len()).fold(1, usize::max);
             let cells_per_block = (ENTRIES_PER_BLOCK / most_genes).next_power_of_two().clamp(32, 1024) as u64;

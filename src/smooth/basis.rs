@@ -13,6 +13,8 @@ const CURVE_TENSION: f64 = 4.0;
 const SURFACE_TENSION: f64 = 300.0;
 /// The powers of the penalty that a gene may have. A large but simple trend takes the higher, and gains no wiggles.
 pub(super) const ROUGHNESSES: [f64; 2] = [1.0, 1.7];
+/// Cells at a few positions are dealt into about this many bins, whose scatter tells chance from a trend.
+const MIN_BINS: usize = 100;
 const MAX_FUNCTIONS: usize = 120;
 /// Functions whose prior variance is a smaller share of the first's are not determined by the cells.
 const MIN_VARIANCE: f64 = 1e-8;
@@ -40,13 +42,19 @@ impl Basis {
         let is_curve = patch.knots[1].n_segments() == 0;
         let steps =
             patch.knots.each_ref().map(|knots| (knots.n_segments() as u32 * if is_curve { 8 } else { 2 }).max(1));
-        let mut bin_of_slot = vec![None; (steps[0] * steps[1]) as usize];
+        let mut n_cells_in_slot = vec![0; (steps[0] * steps[1]) as usize];
+        points.iter().for_each(|&point| n_cells_in_slot[patch.bin(point, steps)] += 1);
+        let n_replicates = (MIN_BINS / n_cells_in_slot.iter().filter(|&&n_cells| n_cells > 0).count().max(1)).max(1);
+        let mut bin_of_slot = vec![None; n_cells_in_slot.len() * n_replicates];
         let mut bins: Vec<(Point, f64)> = Vec::new();
         let place = |&point: &Point| {
-            let bin = *bin_of_slot[patch.bin(point, steps)].get_or_insert_with(|| {
-                bins.push(Default::default());
-                bins.len() - 1
-            });
+            let slot = patch.bin(point, steps);
+            n_cells_in_slot[slot] -= 1;
+            let bin =
+                *bin_of_slot[slot * n_replicates + n_cells_in_slot[slot] % n_replicates].get_or_insert_with(|| {
+                    bins.push(Default::default());
+                    bins.len() - 1
+                });
             let ([x, y], n_cells) = bins[bin];
             bins[bin] = ([x + point[0], y + point[1]], n_cells + 1.0);
             bin

@@ -4,25 +4,30 @@ use faer::{ColRef, RowRef};
 
 use super::basis::Basis;
 use super::patch::value;
-use super::positions::MIN_CELLS;
 use super::prior::Prior;
-use super::regression::{Regression, Residuals, Sums};
+use super::regression::{Regression, Residuals, Sums, mean_rate};
 use super::{Curve, CurveStatus};
 use crate::math::lanes;
 
+/// The cells that must express a gene for it to get a curve, and for its statistic to be about chi-square.
+const MIN_POSITIVES: f64 = 5.0;
+const MIN_TESTED: f64 = 10.0;
 /// In squared standard errors. A curve that is nearer to the flat one is made flat.
 const MIN_DISTANCE: f64 = 0.1;
 /// Beyond this gain in log marginal likelihood, or this relative rise of the mean, one step from the flat curve is too few.
 const GENTLE_GAIN: f32 = 10.0;
 const GENTLE_RISE: f64 = 2.0;
 /// In natural logarithms: how far a curve may go below its mean, and above the highest bin that has cells.
-const MAX_FALL: f32 = 9.0;
+pub(super) const MAX_FALL: f32 = 9.0;
 const MAX_OVERSHOOT: f32 = 1.0;
 const MAX_CLAMPS: usize = 30;
 
 fn at_flat<'a>(basis: &'a Basis, bins: &'a [Sums]) -> Option<Regression<'a>> {
-    let positives: f64 = bins.iter().map(|bin| bin.positives).sum();
-    (basis.n_tested() > 1 && positives >= MIN_CELLS as f64).then(|| Regression::flat(basis, bins))
+    (basis.n_tested() > 1 && positives(bins) >= MIN_POSITIVES).then(|| Regression::flat(basis, bins))
+}
+
+fn positives(bins: &[Sums]) -> f64 {
+    bins.iter().map(|bin| bin.positives).sum()
 }
 
 /// What the prior learns from a gene, unless it is too rare.
@@ -35,7 +40,11 @@ pub(super) fn fit(prior: &Prior, hints: RowRef<'_, f32>, bins: &[Sums]) -> (Curv
     let basis = &prior.basis;
     let Some(mut regression) = at_flat(basis, bins) else { return (Curve::default(), None) };
     let residuals = regression.residuals();
-    let (statistic, degrees) = (residuals.score_statistic(basis) as f32, basis.n_tested() as u32 - 1);
+    let (statistic, degrees) = if positives(bins) < MIN_TESTED {
+        (0.0, 0)
+    } else {
+        (residuals.score_statistic(basis) as f32, basis.n_tested() as u32 - 1)
+    };
     let flat = Curve { status: CurveStatus::Flat, statistic, degrees, edf: 0.0 };
     let posterior = prior.posterior(hints, &residuals);
     if residuals.information * posterior.coefficients.iter().map(|x| x * x).sum::<f64>() < MIN_DISTANCE {
@@ -68,9 +77,9 @@ fn spline(basis: &Basis, bins: &[Sums], coefficients: ColRef<'_, f64>) -> Vec<f3
         }
     }
     // The fit itself can run far above a lone cell beyond a steep rise, so the counts set a bound too.
-    let (count, exposure) = bins.iter().fold((0.0, 0.0), |sums, bin| (sums.0 + bin.count, sums.1 + bin.exposure));
+    let exposure: f64 = bins.iter().map(|bin| bin.exposure).sum();
     let highest_rate = bins.iter().map(|bin| bin.count / bin.exposure).fold(0.0, f64::max);
-    let ceiling = (highest_rate * exposure / count).ln() as f32 + MAX_OVERSHOOT;
+    let ceiling = (highest_rate / mean_rate(bins)).ln() as f32 + MAX_OVERSHOOT;
     for _ in 0..MAX_CLAMPS {
         let expected = |(stencil, bin): (_, &Sums)| bin.exposure * f64::from(lanes::exp(value(stencil, &spline)));
         let log_mean = (basis.stencils.iter().zip(bins).map(expected).sum::<f64>() / exposure).ln() as f32;

@@ -62,7 +62,7 @@ pub struct Goodness {
 #[serde(deny_unknown_fields)]
 pub struct Curve {
     pub status: CurveStatus,
-    /// Rao's score statistic against a flat curve, which makes it chi-square.
+    /// Rao's score statistic against a flat curve, which makes it chi-square. Without degrees, there was no test.
     pub statistic: f32,
     pub degrees: u32,
     /// The effective degrees of freedom of the fitted curve, beyond its mean.

@@ -14,7 +14,7 @@ const BOUNDS_STEPS: f64 = 64.0;
 /// Of the whole range over that of most cells. Beyond it, the knots could no longer tell those cells apart.
 const MAX_STRETCH: f64 = 1000.0;
 /// With fewer cells, every curve of a patch is flat.
-pub(super) const MIN_CELLS: usize = 10;
+const MIN_CELLS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -28,6 +28,11 @@ pub(super) struct Sums {
     pub(super) count_by_exposure: f64,
 }
 
+/// The mean count at an exposure of one.
+pub(super) fn mean_rate(bins: &[Sums]) -> f64 {
+    bins.iter().map(|bin| bin.count).sum::<f64>() / bins.iter().map(|bin| bin.exposure).sum::<f64>()
+}
+
 /// What a gene says at the flat curve, where the functions of a basis are about independent.
 pub(super) struct Residuals {
     /// The slope of the log-likelihood in each bin's log rate, and its curvature.

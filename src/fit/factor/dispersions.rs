@@ -75,10 +75,10 @@ fn moderate(genes: &mut [Gene], cells: &TypeCells<'_>) {
 }
 
 /// A curve of d degrees of freedom lies nearer to its n cells than the true one does, by d / n of the variance, and
-/// lacks as much of the true one's. Without that, a gene would vary less than the real one.
+/// lacks as much of the true one's. A Poisson gene stays one.
 fn restore_variance(gene: &mut Gene, cells: &TypeCells<'_>) {
     let fitted = cells.effects.curve_degrees(gene.index) / cells.n_sampled() as f64;
-    if fitted > 0.0 {
+    if fitted > 0.0 && gene.marginal.theta.is_finite() {
         let Marginal { mu, theta, .. } = gene.marginal;
         gene.marginal.theta = theta_of((mu / theta).ln_1p() + 2.0 * fitted, mu);
     }

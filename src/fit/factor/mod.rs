@@ -80,7 +80,7 @@ fn fit_types(
                     mixture::standard(loadings.columns())
                 } else {
                     let mut factors = own.factors.clone();
-                    cells.effects.remove_amplitudes(factors.get_mut(.., 1..));
+                    cells.effects.remove_amplitudes(&own.squares, factors.get_mut(.., 1..));
                     mixture::fit(factors.as_ref())
                 };
                 (loadings, components)

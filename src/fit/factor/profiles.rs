@@ -12,7 +12,7 @@ use crate::{Result, memory};
 const MAX_NEIGHBOURS: usize = 8;
 /// With positions, a type is cut into stretches, because on a trajectory it resembles the near end of its neighbour.
 const MAX_STRETCHES: usize = 8;
-const CELLS_PER_STRETCH: usize = 30;
+const CELLS_PER_STRETCH: usize = 12;
 
 /// The total count of each gene in some cells.
 pub(super) struct Profile {
@@ -47,7 +47,7 @@ impl Profile {
     fn of_stretches(cells: &TypeCells<'_>, genes: &[u32]) -> Vec<Self> {
         let n = (cells.n_sampled() / CELLS_PER_STRETCH).min(MAX_STRETCHES);
         let Some(curves) = cells.effects.curves.as_ref().filter(|_| n > 1) else { return Vec::new() };
-        let stretch_of_cell = curves.stretches(&cells.sizes, n);
+        let stretch_of_cell = curves.stretches(n);
         let mut stretches = vec![vec![0.0; genes.len()]; n];
         for (at, &gene) in genes.iter().enumerate() {
             for &[cell, count] in cells.column(gene) {
@@ -99,7 +99,9 @@ impl Profiles {
     /// Genes x (the neighbours, then up to `n_stretches` of the type's and theirs): the log ratio of a gene's share in
     /// each to its share in the type, damped where it is rare.
     pub(super) fn contrasts(&self, cell_type: usize, n_stretches: usize) -> Mat<f32> {
-        let stretches = self.stretches[cell_type].iter().chain(self.stretches_of_neighbours(cell_type));
+        // In a small type, a stretch shares too much of its noise with the factors.
+        let own = Some(&self.stretches[cell_type]).filter(|own| own.len() == MAX_STRETCHES);
+        let stretches = own.into_iter().flatten().chain(self.stretches_of_neighbours(cell_type));
         let others: Vec<_> = self.neighbours(cell_type).chain(stretches.take(n_stretches)).collect();
         let own = &self.types[cell_type];
         Mat::from_fn(self.genes.len(), others.len(), |gene, at| {

@@ -27,6 +27,8 @@ const GENES_PER_TASK: usize = 128;
 pub(super) struct TypeRegression {
     /// Cells x factors, uncorrelated and of variance one. The first is the normal score of depth.
     pub(super) factors: Mat<f32>,
+    /// For each cell, its sum of squares along the factors besides depth, were its counts as revealing as the others'.
+    pub(super) squares: Vec<f32>,
     /// For every gene.
     pub(super) information: Vec<f32>,
     /// The positions of the genes that are detected often enough to be regressed.
@@ -94,16 +96,17 @@ impl Leading {
         MatRef::from_column_major_slice(&self.scores, self.scores.len() / self.genes.len(), self.genes.len())
     }
 
-    /// Depth, and then the type's principal components that stand out from noise.
+    /// Depth, and then the type's principal components that stand out from noise. Also each cell's `squares`.
     fn factors(
         &self,
         cell_type: usize,
-        sizes: &[f32],
+        cells: &TypeCells<'_>,
         information: &[f32],
         stream: Stream,
         control: &Control,
-    ) -> Result<Mat<f32>> {
-        let (n_cells, depth) = (sizes.len(), depth_direction(sizes));
+    ) -> Result<(Mat<f32>, Vec<f32>)> {
+        let has_positions = cells.effects.curves.is_some();
+        let (n_cells, depth) = (cells.n_sampled(), depth_direction(&cells.effects.beyond_position(&cells.sizes)));
         // Genes whose counts reveal more of their scores weigh more.
         let noise = |(&gene, variances): (&usize, &Vec<f32>)| {
             if variances[cell_type] > 1e-4 { information[gene].powf(1.5) } else { 0.0 }
@@ -121,8 +124,27 @@ impl Leading {
         let mut kept = vec![&depth[..]];
         kept.extend(strong.map(|at| found.directions.col_as_slice(at)).filter(is_supported));
         kept.truncate(MAX_RANK.min(1 + n_cells / 3));
-        Ok(Mat::from_fn(n_cells, kept.len(), |cell, factor| kept[factor][cell] * (n_cells as f32).sqrt()))
+        let factors = Mat::from_fn(n_cells, kept.len(), |cell, factor| kept[factor][cell] * (n_cells as f32).sqrt());
+        let squares =
+            if has_positions { squares_at_equal_depth(factors.get(.., 1..), scores, &weights) } else { Vec::new() };
+        Ok((factors, squares))
     }
+}
+
+/// Shallow counts weaken a cell's factors, as they will a simulated cell's, so that is not part of the amplitude.
+///
+/// The noise in a factor's square goes with the variance of the cell's scores, and the signal with its square.
+fn squares_at_equal_depth(factors: MatRef<'_, f32>, scores: MatRef<'_, f32>, weights: &[f32]) -> Vec<f32> {
+    let mut variances = vec![0.0; scores.nrows()];
+    for (scores, weight) in scores.col_iter().zip(weights) {
+        variances.iter_mut().zip(scores.iter()).for_each(|(sum, score)| *sum += (weight * score).powi(2));
+    }
+    let mean = (lanes::sum_of(&variances, |variance| variance) / variances.len() as f64) as f32;
+    factors
+        .row_iter()
+        .zip(variances)
+        .map(|(cell, variance)| cell.squared_norm_l2() / (variance / mean).max(0.1).powf(1.5))
+        .collect()
 }
 
 /// The normal scores of the sizes' ranks, with mean zero and length one, or zeros if all sizes are equal.
@@ -161,13 +183,7 @@ impl Regressions {
             let (cells, genes, rows) = (cells[cell_type], &genes[cell_type], &leading.rows[cell_type]);
             let information = information(genes, &cells.sizes);
             let stream = streams.stream(cell_type as u64);
-            let factors = leading.factors(
-                cell_type,
-                &cells.effects.beyond_position(&cells.sizes),
-                &information,
-                stream,
-                control,
-            )?;
+            let (factors, squares) = leading.factors(cell_type, cells, &information, stream, control)?;
             let rank = factors.ncols();
             let regressors = Mat::from_fn(rows.len(), rank + n_shared, |cell, at| match at.checked_sub(rank) {
                 None => factors[(cell, at)],
@@ -194,7 +210,15 @@ impl Regressions {
                 sums[gene / GENES_PER_TASK][(gene % GENES_PER_TASK, factor)]
             });
             let shared_squares = (rank..rank + n_shared).map(|at| regressors.col(at).squared_norm_l2()).collect();
-            Ok(TypeRegression { factors, information, scored, variances: variances.concat(), sums, shared_squares })
+            Ok(TypeRegression {
+                factors,
+                squares,
+                information,
+                scored,
+                variances: variances.concat(),
+                sums,
+                shared_squares,
+            })
         };
         let types: Vec<_> = (0..cells.len()).into_par_iter().with_max_len(1).map(regress).collect::<Result<_>>()?;
 

@@ -1,5 +1,8 @@
 //! The curves of all genes in one cell type.
 
+mod excess;
+mod trends;
+
 use std::ops::Range;
 
 use faer::{Mat, RowRef};
@@ -7,18 +10,18 @@ use rayon::prelude::*;
 
 use super::basis::Basis;
 use super::gene;
-use super::patch::{MAX_LOG_AMPLITUDE, value};
+use super::patch::value;
 use super::prior::Prior;
 use super::regression::Sums;
 use super::{Bounds, Curve, Patch, Point, Positions, TypeSmooth};
 use crate::counts::{Column, Columns};
 use crate::math::lanes;
 use crate::{Control, Matrix, Result, memory};
+use excess::Totals;
 
 /// The priors are learned from about this many genes.
 const PRIOR_GENES: usize = 2000;
-/// Sizes and amplitudes are fitted as if they were a gene with this mean count.
-const MEAN_COUNT: f32 = 1e4;
+const GENES_PER_TASK: usize = 16;
 
 struct Part {
     patch: Patch,
@@ -35,6 +38,8 @@ pub(crate) struct TypeCurves<'a> {
     bin_of_cell: Vec<u32>,
     /// For each gene that was fitted: its curve, and the coefficients of all parts unless it is flat.
     genes: Vec<(Curve, Vec<f32>)>,
+    /// For each bin, the counts that those curves expect over the real ones.
+    ratios: Vec<f32>,
 }
 
 impl<'a> TypeCurves<'a> {
@@ -42,7 +47,13 @@ impl<'a> TypeCurves<'a> {
     pub(crate) fn new(positions: &'a Positions, ranges: &[Bounds], cells: &[u32], sizes: &[f32]) -> Self {
         let mut members = vec![Vec::new(); ranges.len()];
         cells.iter().enumerate().for_each(|(at, &cell)| members[positions.part(cell)].push(at));
-        let mut curves = Self { positions, parts: Vec::new(), bin_of_cell: vec![0; cells.len()], genes: Vec::new() };
+        let mut curves = Self {
+            positions,
+            parts: Vec::new(),
+            bin_of_cell: vec![0; cells.len()],
+            genes: Vec::new(),
+            ratios: Vec::new(),
+        };
         for (members, range) in members.iter().zip(ranges) {
             let points: Vec<_> = members.iter().map(|&at| positions.points[cells[at] as usize]).collect();
             let patch = Patch::new(&points, range);
@@ -84,57 +95,32 @@ impl<'a> TypeCurves<'a> {
             Prior::new(&part.basis, &Vec::from_iter(sampled.iter_mut().filter_map(|parts| parts[at].take())))
         };
         let priors: Vec<_> = self.parts.iter().enumerate().map(prior).collect();
-        let fit_gene = |row: usize| control.advance(1).map(|()| self.fit_bins(&priors, hints.row(row), &bins_of(row)));
-        self.genes = rows().map(fit_gene).collect::<Result<_>>()?;
+        let fit_genes = |rows: Vec<usize>| {
+            let mut totals = vec![Totals::default(); self.n_bins()];
+            let fit_gene = |row: usize| {
+                let bins = bins_of(row);
+                let (curve, spline) = self.fit_bins(&priors, hints.row(row), &bins);
+                self.add_totals(&mut totals, &bins, &spline);
+                control.advance(1).map(|()| (curve, spline))
+            };
+            Ok((rows.into_iter().map(fit_gene).collect::<Result<Vec<_>>>()?, totals))
+        };
+        let (fitted, totals): (Vec<_>, Vec<_>) = rows().chunks(GENES_PER_TASK).map(fit_genes).collect::<Result<_>>()?;
+        self.genes = fitted.into_iter().flatten().collect();
+        self.ratios = excess::ratios(&totals, self.n_bins());
         Ok(())
     }
 
-    /// Learns how the sizes of the cells follow their positions.
-    pub(crate) fn fit_sizes(&mut self, sizes: &[f32]) {
-        let splines = self.log_trend(sizes);
-        self.parts.iter_mut().zip(splines).for_each(|(part, spline)| part.patch.log_sizes = spline);
-    }
-
-    /// Learns the amplitude of the factors, from each cell's sum of their squares.
-    pub(crate) fn fit_amplitudes(&mut self, squares: &[f32]) {
-        let splines = self.log_trend(squares);
-        let root = |log_square: &f32| (0.5 * log_square).clamp(-MAX_LOG_AMPLITUDE, MAX_LOG_AMPLITUDE);
-        for (part, spline) in self.parts.iter_mut().zip(splines) {
-            part.patch.log_amplitudes = spline.iter().map(root).collect();
-        }
-    }
-
-    /// For each part, a spline of the logarithm of the local mean of the cells' values, over their overall mean.
-    fn log_trend(&self, values: &[f32]) -> Vec<Vec<f32>> {
-        let (ones, mean) = (vec![1.0; values.len()], lanes::sum_of(values, |value| value) as f32 / values.len() as f32);
-        let column: Vec<_> =
-            (0..).zip(values).map(|(cell, value)| [cell, (MEAN_COUNT * value / mean) as u32]).collect();
-        let mut bins = self.without_counts(&ones);
-        self.add_counts(&mut bins, &column, &ones);
-        let (_, spline) = self.fit_bins(
-            &Vec::from_iter(self.parts.iter().map(|part| Prior::new(&part.basis, &[]))),
-            RowRef::from_slice(&[]),
-            &bins,
-        );
-        let of_part = |Part { bins: own, terms, .. }: &Part| {
-            // One made-up cell of the usual value keeps a part with a few cells from getting theirs.
-            let (sum, n_cells) = (bins[own.clone()].iter())
-                .fold((1.0, 1.0), |(sum, n), bin| (sum + bin.count / f64::from(MEAN_COUNT), n + bin.n_cells));
-            let level = (sum / n_cells).ln().clamp(-9.0, 9.0) as f32;
-            terms.clone().map(|term| level + spline.get(term).unwrap_or(&0.0)).collect()
-        };
-        self.parts.iter().map(of_part).collect()
-    }
-
-    /// For each sampled cell, which of `n` stretches it lies in. They hold about equal shares of the sizes.
-    pub(crate) fn stretches(&self, sizes: &[f32], n: usize) -> Vec<usize> {
-        let (bins, total) = (self.without_counts(sizes), lanes::sum_of(sizes, |size| size));
-        let (mut stretch_of_bin, mut before) = (vec![0; bins.len()], 0.0);
-        for bin in
-            self.parts.iter().flat_map(|part| part.basis.ordered_bins().into_iter().map(|bin| part.bins.start + bin))
-        {
-            stretch_of_bin[bin] = (((before + 0.5 * bins[bin].exposure) / total * n as f64) as usize).min(n - 1);
-            before += bins[bin].exposure;
+    /// For each sampled cell, which of `n` stretches it lies in. They hold about equal numbers of cells.
+    pub(crate) fn stretches(&self, n: usize) -> Vec<usize> {
+        let mut n_cells = vec![0; self.n_bins()];
+        self.bin_of_cell.iter().for_each(|&bin| n_cells[bin as usize] += 1);
+        let (mut stretch_of_bin, mut before) = (vec![0; n_cells.len()], 0);
+        for part in &self.parts {
+            for bin in part.basis.ordered_bins().into_iter().map(|bin| part.bins.start + bin) {
+                stretch_of_bin[bin] = (before + n_cells[bin] / 2) * n / self.bin_of_cell.len();
+                before += n_cells[bin];
+            }
         }
         self.bin_of_cell.iter().map(|&bin| stretch_of_bin[bin as usize]).collect()
     }
@@ -152,11 +138,7 @@ impl<'a> TypeCurves<'a> {
     /// Each sampled cell's exposure times the curve of the gene in a row, unless that is flat.
     pub(crate) fn applied(&self, row: usize, exposures: &[f32]) -> Option<Vec<f32>> {
         let (_, spline) = self.genes.get(row).filter(|(_, spline)| !spline.is_empty())?;
-        let mut factors = Vec::with_capacity(self.n_bins());
-        for Part { basis, terms, .. } in &self.parts {
-            factors.extend(basis.stencils.iter().map(|stencil| value(stencil, &spline[terms.clone()])));
-        }
-        factors.iter_mut().for_each(|factor| *factor = lanes::exp(*factor));
+        let factors = self.factors(spline);
         Some(self.bin_of_cell.iter().zip(exposures).map(|(&bin, exposure)| exposure * factors[bin as usize]).collect())
     }
 
@@ -173,6 +155,16 @@ impl<'a> TypeCurves<'a> {
         let patches = self.parts.iter().map(|part| part.patch.clone()).collect();
         let curves = rows.iter().map(|row| row.map_or(Curve::default(), |row| self.genes[row].0)).collect();
         Ok((coefficients, TypeSmooth { patches, curves }))
+    }
+
+    /// What a gene's curves multiply its mean by, in each bin.
+    fn factors(&self, spline: &[f32]) -> Vec<f32> {
+        let mut factors = Vec::with_capacity(self.n_bins());
+        for Part { basis, terms, .. } in &self.parts {
+            factors.extend(basis.stencils.iter().map(|stencil| value(stencil, &spline[terms.clone()])));
+        }
+        factors.iter_mut().for_each(|factor| *factor = lanes::exp(*factor));
+        factors
     }
 
     fn n_bins(&self) -> usize {
