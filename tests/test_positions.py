@@ -150,6 +150,12 @@ def test_threads_and_saving_change_nothing(path, curved):
     assert first.obs.equals(second.obs)
 
 
+def test_a_cell_is_the_same_among_few_cells_and_many(tissue, surfaced):
+    model = surfaced.with_flat(NULL)
+    few, many = (model.simulate(tissue.obs[:n], rng=0) for n in (20, tissue.n_obs))
+    assert (many.X[:20] != few.X).nnz == 0
+
+
 def test_lineages_get_their_own_curves():
     rng = np.random.default_rng(2)
     t, is_up = rng.random(2_400), rng.random(2_400) < 0.5

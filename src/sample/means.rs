@@ -3,6 +3,7 @@
 use multiversion::multiversion;
 
 use super::layout::Group;
+use super::places::Varying;
 use super::quantile::Shapes;
 use super::resequence::MixtureLevels;
 use crate::copula::Weights;
@@ -21,11 +22,12 @@ pub(super) struct TypeGenes {
     pub(super) weights: Weights,
     /// Prepared with the exact total.
     pub(super) mixture: Option<MixtureLevels>,
+    pub(super) varying: Option<Varying>,
     log_means: Vec<f32>,
 }
 
 impl TypeGenes {
-    pub(super) fn new(model: &Parameters, index: usize) -> Self {
+    pub(super) fn new(model: &Parameters, index: usize, n_cells: u64) -> Self {
         let cell_type = &model.cell_types[index];
         let follows = model.smooth().map(|(_, smooth)| {
             Vec::from_iter(smooth.cell_types[index].curves.iter().map(|curve| curve.status != CurveStatus::Flattened))
@@ -35,6 +37,7 @@ impl TypeGenes {
             shapes: Shapes::new(cell_type.genes.iter().map(|gene| (gene.index, gene.marginal))),
             weights: Weights::new(&cell_type.copula, cell_type.genes.len(), follows.as_deref()),
             mixture: None,
+            varying: model.smooth().and_then(|(effect, _)| Varying::new(&effect.coefficients[index], n_cells)),
             log_means: cell_type.genes.iter().map(|gene| (gene.marginal.mean().ln() as f32).max(LOG_ZERO)).collect(),
         }
     }

@@ -13,11 +13,37 @@ use crate::smooth::{Patch, Point};
 const PROBES: usize = 256;
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
+/// The genes of a type that are not flat, with their coefficients.
+#[derive(Debug)]
+pub(super) struct Varying {
+    rows: Vec<usize>,
+    coefficients: Matrix,
+}
+
+impl Varying {
+    /// None unless they are few, and the cells are enough to pay for finding them. The counts are the same either way.
+    pub(super) fn new(coefficients: &Matrix, n_cells: u64) -> Option<Self> {
+        if n_cells < coefficients.columns() as u64 {
+            return None;
+        }
+        let mut lengths = vec![0.0; coefficients.rows()];
+        for term in 0..coefficients.columns() {
+            lengths.iter_mut().zip(coefficients.column(term)).for_each(|(sum, value)| *sum += value.abs());
+        }
+        let rows: Vec<usize> = (0..lengths.len()).filter(|&row| lengths[row] > 0.0).collect();
+        let select =
+            || Matrix::from_fn(rows.len(), coefficients.columns(), |at, term| coefficients.get(rows[at], term));
+        let coefficients = (4 * rows.len() < lengths.len()).then(select)?;
+        Some(Self { rows, coefficients })
+    }
+}
+
 /// The curves of one group of cells.
 #[derive(Clone, Copy)]
 struct Curves<'a> {
     patch: &'a Patch,
     coefficients: &'a Matrix,
+    varying: Option<&'a Varying>,
     first_term: usize,
 }
 
@@ -43,13 +69,25 @@ impl Place<'_> {
 
     /// Adds the curves to the log means of the group.
     pub(super) fn log_means<'a>(&self, of_group: &[f32], buffer: &'a mut Vec<f32>) -> &'a [f32] {
-        let Curves { patch, coefficients, first_term } = self.curves;
         buffer.clear();
         buffer.extend(of_group);
-        for row in patch.stencil(self.point).as_chunks::<3>().0.iter().filter(|row| row[0].1 + row[1].1 > 0.0) {
-            add_weighted(buffer, row.map(|(term, _)| coefficients.column(first_term + term)), row.map(|term| term.1));
+        match self.curves.varying {
+            None => self.add_curves(self.curves.coefficients, buffer),
+            Some(Varying { rows, coefficients }) => {
+                buffer.extend(rows.iter().map(|&row| of_group[row]));
+                let (all, varying) = buffer.split_at_mut(of_group.len());
+                self.add_curves(coefficients, varying);
+                rows.iter().zip(varying).for_each(|(&row, log_mean)| all[row] = *log_mean);
+            }
         }
-        buffer
+        &buffer[..of_group.len()]
+    }
+
+    fn add_curves(&self, coefficients: &Matrix, sums: &mut [f32]) {
+        let Curves { patch, first_term, .. } = self.curves;
+        for row in patch.stencil(self.point).as_chunks::<3>().0.iter().filter(|row| row[0].1 + row[1].1 > 0.0) {
+            add_weighted(sums, row.map(|(term, _)| coefficients.column(first_term + term)), row.map(|term| term.1));
+        }
     }
 }
 
@@ -65,7 +103,8 @@ impl Plan {
         let (effect, smooth) = self.model.smooth()?;
         let part = effect.term(&self.model.covariates, &group.levels);
         let (patch, first_term) = smooth.cell_types[group.cell_type].patch(part);
-        Some(Curves { patch, coefficients: &effect.coefficients[group.cell_type], first_term })
+        let varying = self.genes[group.cell_type].varying.as_ref();
+        Some(Curves { patch, coefficients: &effect.coefficients[group.cell_type], varying, first_term })
     }
 
     /// Where the request put a cell, or else where its own stream does. `None` if the model has no positions.

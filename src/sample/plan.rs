@@ -43,11 +43,13 @@ impl Plan {
 
     fn build(model: &Model, request: &Request, seed: u64, is_exact: bool, control: &Control) -> Result<Self> {
         let layout = Layout::new(model, &request.cells, seed)?;
-        let mut is_wanted = vec![false; model.cell_types.len()];
-        layout.groups.iter().for_each(|group| is_wanted[group.cell_type] = true);
+        let mut n_cells = vec![None; model.cell_types.len()];
+        for (group, size) in layout.groups.iter().zip(&layout.sizes) {
+            *n_cells[group.cell_type].get_or_insert(0) += size;
+        }
         control.install(|| {
-            let genes: Vec<_> = (is_wanted.into_par_iter().enumerate())
-                .map(|(index, is_wanted)| if is_wanted { TypeGenes::new(&model, index) } else { TypeGenes::default() })
+            let genes: Vec<_> = (n_cells.into_par_iter().enumerate())
+                .map(|(index, n_cells)| n_cells.map_or_else(TypeGenes::default, |n| TypeGenes::new(model, index, n)))
                 .collect();
             let most_genes = genes.iter().map(|genes| genes.indices.len()).fold(1, usize::max);
             let cells_per_block = (ENTRIES_PER_BLOCK / most_genes).next_power_of_two().clamp(32, 1024) as u64;
