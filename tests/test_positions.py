@@ -106,6 +106,14 @@ def test_null_genes_have_uniform_p_values_and_mostly_flat_curves(fitted, request
     assert np.isnan(tests["p_value"]["rare"])
 
 
+def test_a_gene_in_a_handful_of_cells_gets_a_curve_but_no_test(path):
+    t = path.obs["dpt"].to_numpy()
+    counts = np.column_stack([path[:, :12].X.toarray(), 3 * (t >= np.sort(t)[-7])])
+    gene = scmimic.fit(counts, pseudotime=t, rng=0).curve_tests().iloc[-1]
+    assert gene["status"] == "varies"
+    assert np.isnan(gene["p_value"])
+
+
 def test_drawn_cells_have_the_real_positions_depths_and_trends(path, curved):
     cells = curved.simulate(8_000, rng=1)
     t, depth = cells.obs["pseudotime"], np.asarray(cells.X.sum(axis=1)).ravel()
