@@ -58,12 +58,13 @@ class Curves(Parameters):
     def curve_tests(self, cell_type: str | None = None) -> pd.DataFrame:
         """A row for each gene: whether it varies with position within `cell_type`, or by default within any.
 
-        `status` is "varies", or says why the curve is flat: "flat" (no sign of a trend), "too_rare" (under ten
+        `status` is "varies", or says why the curve is flat: "flat" (no sign of a trend), "too_rare" (under five
         cells express the gene) or "flattened" (by `with_flat`). "varies" describes the model, whose weak curves
         are shrunk almost flat; the evidence in the real cells is the test.
         `edf` is the curve's effective degrees of freedom.
         `statistic` is a score statistic, chi-square with `df` degrees of freedom if the real gene is flat.
-        `q_value` is `p_value` after Benjamini and Hochberg. Both are NaN for a gene that was not tested.
+        `q_value` is `p_value` after Benjamini and Hochberg. Both are NaN if under ten cells express the gene,
+        or it was flattened.
         """
         from scipy import stats
 
