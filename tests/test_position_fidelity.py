@@ -74,6 +74,7 @@ def test_poisson_genes_with_weak_curves_stay_poisson_and_favour_the_true_order()
     true, permuted = (scmimic.fit(counts, pseudotime=order, rng=0) for order in (t, rng.permutation(t)))
     assert (true.marginals()["family"] == "poisson").mean() > 0.7
     assert true.aic < permuted.aic
+    assert true.bic < permuted.bic
 
 
 def test_one_odd_cell_bends_no_curves():

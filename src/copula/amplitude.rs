@@ -16,11 +16,12 @@ pub(super) struct Amplifier {
 }
 
 impl Amplifier {
+    /// For a copula that has factors.
     pub(super) fn new(copula: &Copula, follows: &[bool]) -> Self {
         let [mut shifts, mut on_depth, mut shares] = std::array::from_fn(|_| vec![0.0; follows.len()]);
         for (member, (&gene, residual)) in copula.members.iter().zip(&copula.residual).enumerate() {
             let ([shift, scale], gene) = (copula.shift_and_scale(member), gene as usize);
-            let loading = if copula.rank() > 0 { copula.loadings.get(member, 0) } else { 0.0 };
+            let loading = copula.loadings.get(member, 0);
             (shifts[gene], on_depth[gene]) = (shift, scale * loading);
             shares[gene] = (1.0 - residual * residual / (1.0 - loading * loading).max(1e-6)).clamp(0.0, 1.0);
         }

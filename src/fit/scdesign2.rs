@@ -83,7 +83,7 @@ fn to_standard_scores(values: &mut [f32]) -> bool {
     for value in values.iter_mut() {
         *value = lanes::normal_score(lanes::at_least(*value, CLIP), lanes::at_least(1.0 - *value, CLIP));
     }
-    let mean = (lanes::sum_of(values, |score| score) / values.len() as f64) as f32;
+    let mean = lanes::mean(values);
     let squares = lanes::sum_of(values, |score| (score - mean) * (score - mean));
     let varies = squares > 1e-10 * values.len() as f64;
     let scale = if varies { squares.sqrt().recip() as f32 } else { 0.0 };

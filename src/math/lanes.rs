@@ -135,6 +135,11 @@ pub(crate) fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f64 {
     sums.iter().sum::<f64>() + rest.iter().map(|&value| f64::from(term(value))).sum::<f64>()
 }
 
+#[inline(always)]
+pub(crate) fn mean(values: &[f32]) -> f32 {
+    (sum_of(values, |value| value) / values.len() as f64) as f32
+}
+
 /// Writes the positions of the flags that are 1 (the others are 0), and returns how many there are.
 ///
 /// Both slices have the same length, a multiple of eight.

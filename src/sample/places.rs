@@ -31,8 +31,7 @@ impl Varying {
             lengths.iter_mut().zip(coefficients.column(term)).for_each(|(sum, value)| *sum += value.abs());
         }
         let rows: Vec<usize> = (0..lengths.len()).filter(|&row| lengths[row] > 0.0).collect();
-        let select =
-            || Matrix::from_fn(rows.len(), coefficients.columns(), |at, term| coefficients.get(rows[at], term));
+        let select = || coefficients.select_rows(&Vec::from_iter(rows.iter().copied().map(Some)));
         let coefficients = (4 * rows.len() < lengths.len()).then(select)?;
         Some(Self { rows, coefficients })
     }

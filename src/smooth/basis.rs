@@ -40,26 +40,7 @@ impl Basis {
     /// Also returns the bin of each point.
     pub(super) fn new(patch: &Patch, points: &[Point], sizes: &[f32]) -> (Self, Vec<usize>) {
         let is_curve = patch.knots[1].n_segments() == 0;
-        let steps =
-            patch.knots.each_ref().map(|knots| (knots.n_segments() as u32 * if is_curve { 8 } else { 2 }).max(1));
-        let mut n_cells_in_slot = vec![0; (steps[0] * steps[1]) as usize];
-        points.iter().for_each(|&point| n_cells_in_slot[patch.bin(point, steps)] += 1);
-        let n_replicates = (MIN_BINS / n_cells_in_slot.iter().filter(|&&n_cells| n_cells > 0).count().max(1)).max(1);
-        let mut bin_of_slot = vec![None; n_cells_in_slot.len() * n_replicates];
-        let mut bins: Vec<(Point, f64)> = Vec::new();
-        let place = |&point: &Point| {
-            let slot = patch.bin(point, steps);
-            n_cells_in_slot[slot] -= 1;
-            let bin =
-                *bin_of_slot[slot * n_replicates + n_cells_in_slot[slot] % n_replicates].get_or_insert_with(|| {
-                    bins.push(Default::default());
-                    bins.len() - 1
-                });
-            let ([x, y], n_cells) = bins[bin];
-            bins[bin] = ([x + point[0], y + point[1]], n_cells + 1.0);
-            bin
-        };
-        let bin_of_point: Vec<usize> = points.iter().map(place).collect();
+        let (bins, bin_of_point) = pool(patch, points, if is_curve { 8 } else { 2 });
         let stencils: Vec<_> = bins.iter().map(|(sum, n_cells)| patch.stencil(sum.map(|x| x / n_cells))).collect();
         let (mut shares, total) = (vec![0.0; bins.len()], lanes::sum_of(sizes, |size| size));
         bin_of_point.iter().zip(sizes).for_each(|(&bin, &size)| shares[bin] += f64::from(size) / total);
@@ -115,6 +96,30 @@ impl Basis {
         }
         ((self.values.transpose() * rises).iter().copied().collect(), highest)
     }
+}
+
+/// The bins that have cells, each as the sum of their points and their number, and the bin of each point.
+fn pool(patch: &Patch, points: &[Point], steps_per_segment: u32) -> (Vec<(Point, f64)>, Vec<usize>) {
+    let steps = patch.knots.each_ref().map(|knots| (knots.n_segments() as u32 * steps_per_segment).max(1));
+    let slots: Vec<usize> = points.iter().map(|&point| patch.bin(point, steps)).collect();
+    let mut n_cells_in_slot = vec![0; (steps[0] * steps[1]) as usize];
+    slots.iter().for_each(|&slot| n_cells_in_slot[slot] += 1);
+    let n_replicates = (MIN_BINS / n_cells_in_slot.iter().filter(|&&n_cells| n_cells > 0).count().max(1)).max(1);
+    let mut bin_of_replicate = vec![None; n_cells_in_slot.len() * n_replicates];
+    let mut bins: Vec<(Point, f64)> = Vec::new();
+    let place = |(point, slot): (&Point, usize)| {
+        n_cells_in_slot[slot] -= 1;
+        let replicate = slot * n_replicates + n_cells_in_slot[slot] % n_replicates;
+        let bin = *bin_of_replicate[replicate].get_or_insert_with(|| {
+            bins.push(Default::default());
+            bins.len() - 1
+        });
+        let ([x, y], n_cells) = bins[bin];
+        bins[bin] = ([x + point[0], y + point[1]], n_cells + 1.0);
+        bin
+    };
+    let bin_of_point = points.iter().zip(slots).map(place).collect();
+    (bins, bin_of_point)
 }
 
 /// From descending variances.

@@ -58,7 +58,7 @@ impl Profile {
         stretches.into_iter().map(profile).filter(|profile| profile.total > 0.0).collect()
     }
 
-    pub(super) fn share(&self, gene: usize) -> f32 {
+    fn share(&self, gene: usize) -> f32 {
         self.counts[gene] / self.total as f32
     }
 }

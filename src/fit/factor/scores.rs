@@ -139,7 +139,7 @@ fn squares_at_equal_depth(factors: MatRef<'_, f32>, scores: MatRef<'_, f32>, wei
     for (scores, weight) in scores.col_iter().zip(weights) {
         variances.iter_mut().zip(scores.iter()).for_each(|(sum, score)| *sum += (weight * score).powi(2));
     }
-    let mean = (lanes::sum_of(&variances, |variance| variance) / variances.len() as f64) as f32;
+    let mean = lanes::mean(&variances);
     factors
         .row_iter()
         .zip(variances)
@@ -157,7 +157,7 @@ fn depth_direction(sizes: &[f32]) -> Vec<f32> {
         lanes::normal_score(below, 1.0 - below)
     };
     let scores: Vec<f32> = sizes.iter().map(score).collect();
-    let mean = (lanes::sum_of(&scores, |score| score) / scores.len() as f64) as f32;
+    let mean = lanes::mean(&scores);
     let length = lanes::sum_of(&scores, |score| (score - mean).powi(2)).sqrt() as f32;
     scores.iter().map(|score| if length > 0.01 { (score - mean) / length } else { 0.0 }).collect()
 }

@@ -30,7 +30,7 @@ impl LogSizes {
         let centred = |totals: &&Vec<u64>| {
             let mut logs: Vec<f32> = relative_sizes(totals).into_iter().map(f32::ln).collect();
             logs.sort_unstable_by(f32::total_cmp);
-            let mean = (lanes::sum_of(&logs, |log| log) / logs.len() as f64) as f32;
+            let mean = lanes::mean(&logs);
             logs.into_iter().map(|log| log - mean).collect()
         };
         let types: Vec<Vec<f32>> = library_sizes.iter().map(centred).collect();

@@ -53,7 +53,7 @@ fn mean_scores(lower: &mut [f32], upper: &[f32]) {
 
 #[multiversion(targets = "simd")]
 fn centre(scores: &mut [f32]) -> f32 {
-    let mean = (lanes::sum_of(scores, |score| score) / scores.len() as f64) as f32;
+    let mean = lanes::mean(scores);
     scores.iter_mut().for_each(|score| *score -= mean);
     (lanes::sum_of(scores, |score| score * score) / scores.len() as f64) as f32
 }

@@ -13,13 +13,13 @@ const MEAN_COUNT: f32 = 1e4;
 impl TypeCurves<'_> {
     /// Learns how the sizes of the cells follow their positions.
     pub(crate) fn fit_sizes(&mut self, sizes: &[f32]) {
-        let splines = self.log_trend(sizes, mean(sizes));
+        let splines = self.log_trend(sizes, lanes::mean(sizes));
         self.parts.iter_mut().zip(splines).for_each(|(part, spline)| part.patch.log_sizes = spline);
     }
 
     /// Learns the amplitude of the factors, from each cell's sum of their squares.
     pub(crate) fn fit_amplitudes(&mut self, squares: &[f32]) {
-        let splines = self.log_trend(squares, mean(squares));
+        let splines = self.log_trend(squares, lanes::mean(squares));
         let root = |log_square: &f32| (0.5 * log_square).clamp(-MAX_LOG_AMPLITUDE, MAX_LOG_AMPLITUDE);
         for (part, spline) in self.parts.iter_mut().zip(splines) {
             part.patch.log_amplitudes = spline.iter().map(root).collect();
@@ -47,8 +47,4 @@ impl TypeCurves<'_> {
         };
         self.parts.iter().map(of_part).collect()
     }
-}
-
-fn mean(values: &[f32]) -> f32 {
-    lanes::sum_of(values, |value| value) as f32 / values.len() as f32
 }
